@@ -1,0 +1,1 @@
+"""Jobs, schedules, runs and the rules between them. Pure: no I/O, and time is an argument."""
