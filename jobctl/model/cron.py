@@ -13,7 +13,7 @@ from math import floor
 from typing import NamedTuple
 
 from jobctl.errors import InvalidInput
-from jobctl.model.cron_fields import LAST, Field, either_day_matches, parse_fields
+from jobctl.model.cron_fields import LAST, YEAR, Field, either_day_matches, parse_fields
 
 _DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
@@ -221,11 +221,11 @@ def _walk_pattern(pattern: _DayPattern, start: int) -> int | None:
     from croniter import croniter
 
     eve = _EPOCH + timedelta(days=start, minutes=-1)
-    walk = croniter(pattern.expression, eve, day_or=False, max_years_between_matches=130)
+    walk = croniter(pattern.expression, eve, day_or=False, max_years_between_matches=YEAR.size)
     for date in walk.all_next(datetime):
         if monthrange(date.year, date.month)[1] >= pattern.shortest_month:
             return int((date - _EPOCH).days)
-        if date.year > eve.year + 130:
+        if date.year > eve.year + YEAR.size:  # `30W` in February
             break
     return None
 
@@ -253,9 +253,8 @@ def _spans(zone: tzinfo, block: int) -> tuple[Span, ...]:
     """tzinfo does not list its changes, so probe each day and bisect those that differ."""
 
     def offset_at(instant: int) -> int:
-        return int(
-            (datetime.fromtimestamp(instant, zone).utcoffset() or timedelta()).total_seconds()
-        )
+        offset = datetime.fromtimestamp(instant, zone).utcoffset()
+        return int(offset.total_seconds()) if offset else 0
 
     # Start early, as a repeated hour may reach into the block.
     start, end = block * _SPAN_BLOCK - _LONGEST_CLOCK_CHANGE, (block + 1) * _SPAN_BLOCK
