@@ -1,0 +1,1 @@
+"""Each contender's jobs and client calls, behind the same few function names."""
