@@ -1,0 +1,1 @@
+"""Schedule state and the ledger. All SQL lives here."""

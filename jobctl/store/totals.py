@@ -1,0 +1,48 @@
+"""Counts of ended runs, kept as they end, so that no summary has to read the history."""
+
+from typing import NamedTuple
+
+from jobctl.store.database import Database
+
+
+class Total(NamedTuple):
+    job: str
+    state: str
+    runs: int
+    seconds: float  # their durations, added up
+    late: float  # how long after their time they started, added up
+    last_run: int
+    last_at: float
+
+
+def add(db: Database, total: Total) -> None:
+    db.execute(
+        "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (job, state) DO UPDATE SET"
+        " count = totals.count + excluded.count, seconds = totals.seconds + excluded.seconds,"
+        " late = totals.late + excluded.late, last_run = excluded.last_run,"
+        " last_at = excluded.last_at",
+        *total,
+    )
+    db.execute(
+        "INSERT INTO hours VALUES (?, ?, ?) ON CONFLICT (hour, state) DO UPDATE SET"
+        " count = hours.count + excluded.count",
+        int(total.last_at // 3600 * 3600),
+        total.state,
+        total.runs,
+    )
+
+
+def read(db: Database, job: str | None = None) -> list[Total]:
+    """Since the ledger was made. Pruning does not lower them."""
+    rows = (
+        db.rows("SELECT * FROM totals WHERE job = ?", job)
+        if job
+        else db.rows("SELECT * FROM totals")
+    )
+    return [*map(Total._make, rows)]
+
+
+def by_hour(db: Database, since: float) -> list[tuple[int, str, int]]:
+    """(start of the hour, state, runs)"""
+    sql = "SELECT hour, state, count FROM hours WHERE hour > ? ORDER BY hour"
+    return db.rows(sql, int(since) - 3600)

@@ -1,0 +1,1 @@
+"""The operating system: files, processes, accounts, the event loop and the log."""
