@@ -1,0 +1,84 @@
+"""Executes a job's module or script, always from today's source."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import machinery
+
+from jobctl.jobside.decorator import REGISTRY
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, ModuleType
+    from typing import Any
+
+_compiled: dict[str, tuple[object, CodeType]] = {}
+
+
+def compiled(path: str) -> CodeType:
+    """The template calls this before it forks, so that a run finds its code ready."""
+    status = os.stat(path)
+    stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    if path not in _compiled or _compiled[path][0] != stamp:
+        if len(_compiled) > 200:
+            del _compiled[next(iter(_compiled))]
+        with open(path, "rb") as file:
+            _compiled[path] = stamp, compile(file.read(), path, "exec", dont_inherit=True)
+    return _compiled[path][1]
+
+
+class _SourceOnly(machinery.SourceFileLoader):
+    """A .pyc would hide an edit that keeps the size and falls in the same second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compiled(self.path)
+
+
+def offer_helpers(directory: str) -> None:
+    """Last on the path, so that a job file called redis.py does not hide the library."""
+    if directory not in sys.path:
+        sys.path.append(directory)
+        sys.path_importer_cache[directory] = machinery.FileFinder(
+            directory,
+            (_SourceOnly, machinery.SOURCE_SUFFIXES),
+            (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+        )
+
+
+def execute(path: str, name: str) -> ModuleType:
+    module = sys.modules[name] = type(sys)(name)
+    module.__file__ = sys.argv[0] = path
+    del sys.argv[1:]
+    exec(compiled(path), module.__dict__)
+    return module
+
+
+def run_script(path: str) -> None:
+    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    execute(path, "__main__")
+
+
+def find_function(order: dict[str, Any]) -> Any:
+    offer_helpers(os.path.dirname(order["source"]))
+    if order["call"]:
+        if os.getcwd() not in sys.path:
+            sys.path.insert(0, os.getcwd())
+        module, _, attributes = order["call"].partition(":")
+        __import__(module)
+        found = sys.modules[module]
+        for attribute in attributes.split("."):
+            found = getattr(found, attribute)
+        return found
+    for job_id, function, _ in execute(order["source"], order["module"]).__dict__.get(REGISTRY, ()):
+        if job_id == order["job"]:
+            return function
+    raise LookupError(f"{order['source']} no longer defines the job {order['job']!r}")
+
+
+def show_logging() -> None:
+    """Let `logging.info` reach the run's log, unless the job has set logging up itself."""
+    logging = sys.modules.get("logging")
+    if logging and not logging.root.handlers and logging.root.level == logging.WARNING:
+        logging.root.setLevel(logging.INFO)
+        logging.lastResort.setLevel(logging.NOTSET)

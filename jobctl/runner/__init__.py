@@ -1,0 +1,1 @@
+"""Claims runs, starts and ends their processes, captures output and records outcomes."""
