@@ -1,0 +1,109 @@
+"""logs."""
+
+import codecs
+import functools
+import itertools
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal
+
+from jobctl.api import runs
+from jobctl.api.logs import DROPPED, RunReader, follow_across_runs
+from jobctl.api.workspace import Workspace
+from jobctl.cli import output
+from jobctl.cli.options import Json, job_argument, option
+from jobctl.cli.runs import Since
+from jobctl.cli.writer import OutputWriter
+from jobctl.errors import InvalidInput
+from jobctl.model.run import Event
+from jobctl.store import events, history
+
+_MOST_RUNS = 100_000
+
+
+def logs(
+    space: Workspace,
+    job_id: Annotated[str | None, job_argument("Default: any job.", "ID")] = None,
+    run: Annotated[int | None, option("--run", metavar="RUN", text="This run's output.")] = None,
+    follow: Annotated[
+        bool, option("--follow", "-f", text="Keep printing, across runs, or until --run ends.")
+    ] = False,
+    lines: Annotated[
+        int | None, option("--lines", "-n", metavar="N", text="Only a run's last lines.", ge=0)
+    ] = None,
+    since: Since = None,
+    timestamps: Annotated[bool, option("--timestamps", "-t", text="Time each line.")] = False,
+    stream: Annotated[
+        Literal["stdout", "stderr"] | None, option("--stream", text="Only one of the two.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print the latest run's output, of all its attempts. Piped, the bytes are unchanged."""
+    db, streams = space.db, [kind for kind in events.OUTPUT if stream in (None, kind)]
+    if job_id is not None:
+        runs.check_known(space, job_id)
+    start = None if since is None else runs.parse_since(space, since)
+    newest = events.newest(db)
+    readers = [RunReader(db, each) for each in _runs(space, job_id, run, start, follow)]
+    for reader in readers if lines is not None else ():
+        reader.keep_last(lines or 0, streams)
+    found: Iterator[Event] = (event for reader in readers for event in reader.more(newest))
+    if follow:
+        later = readers[0].follow() if run is not None else follow_across_runs(db, job_id, newest)
+        found = itertools.chain(found, later)
+    elif not readers:
+        output.note(f"{job_id} has not run yet." if job_id and start is None else "No runs.")
+    wanted = (e for e in found if e.kind in (*streams, DROPPED) and e.at >= (start or 0))
+    if as_json:
+        _print_json(space, wanted, follow)
+    else:
+        is_mixed = job_id is None and run is None and (follow or start is not None)
+        _print_text(space, wanted, timestamps, is_mixed)
+
+
+def _runs(
+    space: Workspace, job_id: str | None, run: int | None, since: float | None, follow: bool
+) -> list[int]:
+    db = space.db
+    if run is not None:
+        if job_id not in (None, owner := history.get(db, run).job):
+            raise InvalidInput(f"run {run} belongs to {owner!r}, not to {job_id!r}")
+        return [run]
+    if since is not None:
+        return [r.id for r in history.search(db, job=job_id, since=since, limit=_MOST_RUNS)][::-1]
+    if job_id is not None:
+        return [latest.id] if (latest := history.latest_started(db, job_id)) else []
+    return [] if follow else events.last_to_write(db)
+
+
+def _print_text(space: Workspace, found: Iterable[Event], timed: bool, is_mixed: bool) -> None:
+    job_of = functools.lru_cache(1024)(functools.partial(history.job_of, space.db))
+    writer, previous = OutputWriter(sys.stdout), (0, 0)
+    try:
+        for event in found:
+            prefix = f"{(space.iso(round(event.at, 3)) or '')} " if timed else ""
+            prefix += f"{output.plain(job_of(event.run))} | " if is_mixed else ""
+            if previous != (previous := (event.run, event.attempt)):
+                if prefix or sys.stdout.isatty():
+                    writer.end_line()
+                if event.attempt > 1:
+                    output.note((f"[run {event.run}, attempt {event.attempt}]", "dim"))
+            writer.write(event.data, prefix)
+    finally:
+        writer.close()
+
+
+def _print_json(space: Workspace, found: Iterable[Event], as_lines: bool) -> None:
+    """An array or, when following, one object on each line."""
+    job_of = functools.lru_cache(1024)(functools.partial(history.job_of, space.db))
+    decoder_of = functools.lru_cache(1024)(
+        lambda *_: codecs.getincrementaldecoder("utf-8")("replace")
+    )
+    print(end="" if as_lines else "[")
+    for number, event in enumerate(found):
+        entry = {"job": job_of(event.run), "run": event.run, "attempt": event.attempt}
+        text = decoder_of(event.run, event.attempt, event.kind).decode(event.data)
+        line = json.dumps(entry | {"time": space.iso(event.at), "stream": event.kind, "text": text})
+        print(f"{line}\n" if as_lines else ",\n" * bool(number) + line, end="", flush=as_lines)
+    print(end="" if as_lines else "]\n", flush=True)

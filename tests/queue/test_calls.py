@@ -1,0 +1,166 @@
+"""Triggering runs from Python: arguments, results, options and bad input."""
+
+import asyncio
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from harness import wait_for
+
+from jobctl import InvalidInput, JobFailed, NotFound
+
+MODULE = """
+    import os
+    from dataclasses import dataclass
+    from datetime import datetime
+    from pydantic import BaseModel
+    from jobctl import Context, job
+
+    @dataclass
+    class Point:
+        x: int
+        at: datetime
+
+    class Order(BaseModel):
+        items: list[int]
+
+    @job
+    def add(a: int, b: int = 0):
+        return a + b
+
+    @job
+    def typed(point: Point, order: Order):
+        return [point.at.year, point.x, sum(order.items)]
+
+    @job
+    async def facts(ctx: Context):
+        return [ctx.job, ctx.run_id, ctx.attempt, ctx.scheduled_at.tzinfo is not None]
+
+    @job
+    def not_json():
+        return {1, 2}
+
+    @job
+    def broken():
+        raise KeyError("no such thing")
+
+    @job(concurrency=1)
+    def note(text: str):
+        with open(os.environ["OUT"] + "/notes", "a") as file:
+            print(text, file=file)
+"""
+
+
+@pytest.fixture
+def calls(site):
+    site.write("calls.py", MODULE)
+    return site
+
+
+def test_arguments_and_results(either_site):
+    either_site.write("calls.py", MODULE)
+    either_site.start()
+    client = either_site.client()
+    assert client.run("add", {"a": 1, "b": 2}, timeout=30) == 3
+    point = {"x": 7, "at": datetime(2031, 1, 2, tzinfo=UTC)}
+    assert client.run("typed", {"point": point, "order": {"items": [1, 2]}}) == [2031, 7, 3]
+    run = client.trigger("facts")
+    assert run.result(30) == ["facts", run.id, 1, True]
+    assert client.get(run.id).state == "succeeded"
+    assert client.count(job="add", state="succeeded") == 1
+
+    with pytest.raises(JobFailed, match="KeyError: 'no such thing'") as failure:
+        client.run("broken", timeout=30)
+    assert failure.value.reason == "exception"
+    assert 'raise KeyError("no such thing")' in either_site.run(failure.value.run_id).traceback
+    with pytest.raises(JobFailed, match="the result cannot be stored as JSON"):
+        client.run("not_json", timeout=30)
+
+
+def test_bad_calls_are_refused_by_name_and_queue_nothing(calls):
+    client = calls.client()
+    with pytest.raises(NotFound, match="no job 'ad'; did you mean 'add'"):
+        client.trigger("ad")
+    for arguments, message in [
+        ({}, "missing argument 'a'"),
+        ({"a": "1"}, "argument 'a': expected int"),
+        ({"a": 1, "c": 2}, "unknown argument 'c'"),
+        ({"a": "x" * (5 << 20)}, "limit of 4 MiB"),
+    ]:
+        with pytest.raises(InvalidInput, match=message):
+            client.trigger("add", arguments)
+    with pytest.raises(InvalidInput, match=r"argument 'point\.at'"):
+        client.trigger("typed", {"point": {"x": 1, "at": "noon"}, "order": {"items": []}})
+    with pytest.raises(InvalidInput, match="item 2: missing argument"):
+        client.batch("add", [{"a": 1}, {"a": 2}, {}])
+    with pytest.raises(InvalidInput, match="delay = 'soon'"):
+        client.trigger("add", {"a": 1}, delay="soon")
+    assert client.count() == 0
+
+
+def test_runs_queued_without_a_daemon_start_by_priority(either_site):
+    either_site.write("calls.py", MODULE)
+    client = either_site.client()
+    for text, priority in ("low", -1), ("first", 0), ("high", 5), ("second", 0):
+        client.trigger("note", {"text": text}, priority=priority)
+    either_site.start()
+    wait_for(lambda: len(either_site.lines("notes")) == 4)
+    assert either_site.lines("notes") == ["high", "first", "second", "low"]
+
+
+def test_key_delay_and_expiry(either_site):
+    either_site.write("calls.py", MODULE)
+    client = either_site.client()
+    first = client.trigger("add", {"a": 1}, key="once")
+    assert client.trigger("add", {"a": 2}, key="once").id == first.id
+    later = client.trigger("add", {"a": 3}, delay=timedelta(seconds=1))
+    far = client.trigger("add", {"a": 4}, at=datetime.now(UTC) + timedelta(days=1))
+    stale = client.trigger("add", {"a": 5}, delay=60, expires=0.1)
+    either_site.start()
+    assert (first.result(30), later.result(30)) == (1, 3)
+    assert client.trigger("add", {"a": 2}, key="once").result(30) == 2
+    record = either_site.run(later.id)
+    assert record.started_at >= record.created_at + 0.99
+    assert either_site.ended(stale.id).reason == "expired"
+    with pytest.raises(TimeoutError):
+        far.result(0.05)
+    assert far.cancel()
+    assert (far.state, far.cancel()) == ("cancelled", False)
+
+
+def test_a_client_sees_an_edit_at_once(calls):
+    client = calls.client()
+    client.trigger("add", {"a": 1})
+    calls.write("calls.py", MODULE.replace("a: int, b", "first: int, b"))
+    with pytest.raises(InvalidInput, match="unknown argument 'a'"):
+        client.trigger("add", {"a": 1})
+
+
+def test_async_client(calls):
+    calls.start()
+
+    async def use():
+        async with calls.async_client() as client:
+            sums = await asyncio.gather(*(client.run("add", {"a": n, "b": n}) for n in range(20)))
+            batch = await client.batch("add", [{"a": 1}, {"a": 2}])
+            ended = [await run.result() async for run in batch.as_completed()]
+            with pytest.raises(JobFailed):
+                await client.run("broken")
+            return sums, await batch.results(), sorted(ended)
+
+    assert asyncio.run(use()) == ([2 * n for n in range(20)], [1, 2], [1, 2])
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_a_client_works_on_both_sides_of_a_fork(either_site):
+    either_site.write("calls.py", MODULE)
+    either_site.start()
+    client = either_site.client()
+    assert client.run("add", {"a": 1}) == 1
+    if not (pid := os.fork()):
+        try:
+            os._exit(client.run("add", {"a": 7}, timeout=30))
+        finally:
+            os._exit(99)
+    assert client.run("add", {"a": 2}) == 2
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 7
