@@ -12,6 +12,8 @@ IN_VENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
 INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-check
 JOBS_DIR = $(CURDIR)/.scratch/jobs.d
 STATE_DIR = $(CURDIR)/.scratch/state
+# Without npm, the tests that need Node.js are skipped.
+NODE_PEER := $(if $(shell command -v npm),tests/faktory/node_modules/.installed)
 
 run: .venv/.installed | .scratch/jobs.d
 	@echo 'To reach this daemon, paste these lines in a second terminal, then try `jobctl list`:'
@@ -22,7 +24,7 @@ run: .venv/.installed | .scratch/jobs.d
 	@export $(IN_VENV) JOBCTL_JOBS_DIR="$(JOBS_DIR)" JOBCTL_STATE_DIR="$(STATE_DIR)"; \
 		exec jobctl daemon
 
-test: .venv/.installed-test
+test: .venv/.installed-test $(NODE_PEER)
 	$(IN_VENV) pytest -n 4
 
 lint: .venv/.installed-lint
@@ -56,3 +58,7 @@ bench:
 .venv/.installed-%: pyproject.toml .venv/.created
 	$(INSTALL) --editable '.[all]' --group $*
 	@touch $@ .venv/.installed
+
+tests/faktory/node_modules/.installed: tests/faktory/package.json
+	cd tests/faktory && npm install --no-package-lock --ignore-scripts --no-audit --no-fund
+	@touch $@
