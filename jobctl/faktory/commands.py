@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from jobctl import limits
 from jobctl.api import outside_queues, queues
 from jobctl.api.brokering import Report, Want
 from jobctl.api.workspace import Workspace
@@ -69,6 +70,8 @@ class Commands:
             return await handler(peer, argument)
         except InvalidInput as error:
             return wire.error(str(error))
+        except RecursionError:  # what could just be parsed can still be too deep to show
+            return wire.error(f"nested deeper than the limit of {limits.NESTING}")
         except JobctlError as error:
             return wire.error(str(error), "UNAVAILABLE")
 

@@ -94,9 +94,8 @@ def test_a_remote_job_has_its_timeout_lock_retries_hooks_and_alerts(either_site)
     site.job("page", command="true")
     broker, client = Broker(site.space), site.client()
     first, second = client.trigger("report", {"z": 5}), client.trigger("report")
-    [got] = broker.exchange(wants=[Want("w1", ("default",))]).handouts
-    assert (got.args, got.reservation.jid) == ([5, 2], f"jobctl-{first.id}")
-    assert take(broker) is None
+    got, blocked = broker.exchange(wants=[Want("w1", ("default",))] * 2).handouts
+    assert (got.args, got.reservation.jid, blocked) == ([5, 2], f"jobctl-{first.id}", None)
     second.cancel()
     sweep_for(broker, 30, heard=["w1"])
     again = take(broker)

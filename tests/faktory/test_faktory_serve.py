@@ -105,6 +105,7 @@ def test_bad_commands_get_an_error_and_the_connection_goes_on(site):
         ("PUSH {", None, "not valid JSON"),
         (b'PUSH "\xff"', None, "not valid JSON"),
         ("PUSH " + "[" * 500_000, None, "PUSH: "),
+        ('PUSH {"jid":' + "[" * 50_000 + "]" * 50_000 + "}", None, ""),
         ("PUSH", [], "must be a JSON object"),
         ("PUSH", good | {"jid": "short"}, "jid = 'short'"),
         ("PUSH", good | {"jid": "nul\0nul\0nul"}, "printable"),
