@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+import faktory_rates
 import stress
 import workloads
 from contenders import CONTENDERS
@@ -46,12 +47,14 @@ def rounded(value):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("function", help="a function of workloads.py or stress.py")
+    parser.add_argument(
+        "function", help="a function of workloads.py, stress.py or faktory_rates.py"
+    )
     parser.add_argument("contender", choices=CONTENDERS)
     args = parser.parse_args()
-    function = getattr(workloads, args.function, None) or getattr(stress, args.function, None)
+    function = (vars(faktory_rates) | vars(stress) | vars(workloads)).get(args.function)
     if function is None:
-        parser.error(f"neither workloads.py nor stress.py has a function {args.function}")
+        parser.error(f"there is no workload function {args.function}")
 
     os.environ.update(PYTHONPATH=str(Path(__file__).resolve().parent), TZ="UTC")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))

@@ -1,7 +1,7 @@
 """What is compared with what. To add a workload, write its function and add a row here.
 
-A figure is written "FUNCTION CONTENDER KEY": a function of workloads.py or stress.py, a name in
-contenders.py, and a dotted path into the function's result.
+A figure is written "FUNCTION CONTENDER KEY": a function of workloads.py, stress.py or
+faktory_rates.py, a name in contenders.py, and a dotted path into the function's result.
 """
 
 import operator
@@ -92,5 +92,18 @@ TARGETS = [
         "slow_isolated jobctl runs_per_s", "isolated jobctl runs_per_s"),
     row("slow-disk", "warm, runs/s", ">= 0.5",
         "slow_warm jobctl-reuse runs_per_s", "warm jobctl-reuse runs_per_s"),
+    # No other server of the protocol is measured, so these are floors that catch a regression.
+    row("faktory", "PUSH, 1 connection, jobs/s", ">= 1000",
+        "faktory jobctl push_one_per_s"),
+    row("faktory", "PUSH, 32 connections, jobs/s", ">= 5000",
+        "faktory jobctl push_per_s"),
+    row("faktory", "PUSHB, jobs/s", ">= 10000",
+        "faktory jobctl bulk_per_s"),
+    row("faktory", "FETCH and ACK, 1 connection, jobs/s", ">= 500",
+        "faktory jobctl fetch_ack_one_per_s"),
+    row("faktory", "FETCH and ACK, 32 connections, jobs/s", ">= 2500",
+        "faktory jobctl fetch_ack_per_s"),
+    row("faktory", "slow disk, PUSH, 32 connections against 1, jobs/s", ">= 8",
+        "slow_faktory jobctl push_per_s", "slow_faktory jobctl push_one_per_s"),
 ]
 # fmt: on
