@@ -47,9 +47,14 @@ UNITS = [
     Unit("system", SYSTEMD_DIR / "jobctl.service", "/usr/local/bin/jobctl"),
     Unit("user", SYSTEMD_DIR / "user" / "jobctl.service", "%h/.local/bin/jobctl"),
 ]
-pytestmark = pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.scope)
+WEB_UNITS = [unit._replace(path=unit.path.with_name("jobctl-web.service")) for unit in UNITS]
 
 
+def for_each(units: list[Unit]) -> pytest.MarkDecorator:
+    return pytest.mark.parametrize("unit", units, ids=lambda unit: f"{unit.scope}-{unit.path.stem}")
+
+
+@for_each(UNITS + WEB_UNITS)
 def test_systemd_accepts_the_unit(unit: Unit, tmp_path: Path) -> None:
     if not shutil.which("systemd-analyze"):
         pytest.skip("systemd-analyze is not installed")
@@ -69,12 +74,14 @@ def test_systemd_accepts_the_unit(unit: Unit, tmp_path: Path) -> None:
     assert copy.name not in verified.stderr
 
 
+@for_each(UNITS)
 def test_jobs_inherit_no_hardening(unit: Unit) -> None:
     service = unit.service_section()
     assert [key for key in service if key.startswith(HARDENING)] == []
     assert service["IgnoreSIGPIPE"] == "false"
 
 
+@for_each(UNITS)
 def test_jobs_outlive_a_restart_and_each_other(unit: Unit) -> None:
     service = unit.service_section()
     assert service["KillMode"] == "process"
@@ -82,9 +89,16 @@ def test_jobs_outlive_a_restart_and_each_other(unit: Unit) -> None:
     assert service["OOMPolicy"] == "continue"
 
 
+@for_each(UNITS)
 def test_systemd_waits_for_start_and_reload_and_watches_for_hangs(unit: Unit) -> None:
     service = unit.service_section()
     assert service["Type"] == "notify"
     assert service["ExecStart"] == f"{unit.program} daemon"
     assert service["ExecReload"] == f"{unit.program} reload"
     assert "WatchdogSec" in service
+
+
+@for_each(WEB_UNITS)
+def test_the_dashboard_neither_needs_nor_starts_the_daemon(unit: Unit) -> None:
+    assert unit.service_section()["ExecStart"] == f"{unit.program} web"
+    assert not any(key in unit.path.read_text() for key in ("Requires=", "Wants=", "BindsTo="))

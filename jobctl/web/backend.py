@@ -1,0 +1,66 @@
+"""What the routes share, and the dependencies that hand it to them."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from jobctl.api.timeline import Timeline
+from jobctl.api.triggering import WorkspaceDesk
+from jobctl.api.workspace import Workspace
+from jobctl.errors import InvalidInput
+from jobctl.store.news import News
+from jobctl.store.places import Places
+
+
+class Backend:
+    """Two connections, so that an action that waits for the write lock holds up no page."""
+
+    def __init__(self, places: Places, is_stopping: Callable[[], bool]) -> None:
+        self.reader, self.writer = Workspace(places), Workspace(places)
+        self.reader.db.patience, self.writer.db.patience = 2.0, 20.0
+        self.desk, self.news = WorkspaceDesk(self.writer), News(self.reader.db)
+        self.timeline, self.is_stopping = Timeline(self.reader), is_stopping
+        self._syncing, self._sync_after = threading.Lock(), 0.0
+
+    def keep_up(self) -> None:
+        """With no daemon, nobody else notices that a job file has changed."""
+        space, began = self.writer, time.monotonic()
+        is_due = began > self._sync_after and space.has_catalog and not space.daemon()
+        if is_due and self._syncing.acquire(blocking=False):
+            try:
+                with contextlib.suppress(InvalidInput):  # the last good settings stand
+                    space.sync()
+            finally:
+                now = time.monotonic()
+                self._sync_after = now + min(max(1, 20 * (now - began)), 10)
+                self._syncing.release()
+
+    def close(self) -> None:
+        self.news.close()
+        self.desk.close()
+        self.reader.close()
+
+
+def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    backend.keep_up()
+    return backend
+
+
+Shared = Annotated[Backend, Depends(_backend)]
+
+
+async def _reader(backend: Shared) -> Workspace:
+    return backend.reader
+
+
+async def _writer(backend: Shared) -> Workspace:
+    return backend.writer
+
+
+Reader = Annotated[Workspace, Depends(_reader)]
+Writer = Annotated[Workspace, Depends(_writer)]

@@ -1,0 +1,87 @@
+"""What requests may hold. An unknown field is refused, so none can name a command."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Path
+from pydantic import BaseModel, ConfigDict, Field
+
+from jobctl import limits
+from jobctl.api.browsing import Only
+
+LARGEST_ID = (1 << 53) - 1  # what JSON carries exactly
+
+type State = Literal["held", "queued", "running", "succeeded", "failed", "cancelled", "skipped"]
+
+JobId = Annotated[str, Path(max_length=255)]
+RunId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
+Text = Annotated[str, Field(min_length=1, max_length=limits.KEY)]
+Instant = Annotated[Text, Field(description="ISO 8601.", examples=["2030-06-01T03:00:00+02:00"])]
+Duration = Annotated[Text | float, Field(description="Seconds, or text.", examples=["1h30m"])]
+Priority = Annotated[int, Field(ge=-limits.PRIORITY, le=limits.PRIORITY)]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Login(_Body):
+    token: str
+
+
+class Trigger(_Body):
+    args: dict[str, Any] = {}
+    delay: Duration | None = None
+    at: Instant | None = None
+    expires: Duration | None = Field(
+        default=None, description="Skip the run if it has not begun by then."
+    )
+    priority: Priority | None = None
+    key: Text | None = Field(default=None, description="An unfinished run with this key is reused.")
+
+
+class Pause(_Body):
+    duration: Duration | None = Field(
+        default=None, alias="for", description="Resume after this long."
+    )
+
+
+class RunChange(_Body):
+    at: Instant | None = None
+    priority: Priority | None = None
+
+
+class Schedule(_Body):
+    """One of `cron`, `every` and `at`. With none, the job runs on demand only."""
+
+    cron: Text | None = Field(default=None, examples=["30 2 * * *"])
+    every: Duration | None = None
+    at: Instant | None = None
+    timezone: Text | None = Field(default=None, examples=["Europe/Berlin"])
+
+
+class _Query(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class JobFilter(_Query):
+    search: str = Field("", max_length=200, description="Words in the id, description or tags.")
+    tag: Text | None = None
+    only: Only | None = None
+    offset: int = Field(0, ge=0, le=LARGEST_ID)
+    limit: int | None = Field(default=None, ge=1, le=LARGEST_ID, description="All, if not given.")
+    recent: int = Field(0, ge=0, le=20, description="Include so many of each job's last runs.")
+
+
+class RunFilter(_Query):
+    job: Text | None = None
+    state: State | None = None
+    queue: Text | None = None
+    parent: int | None = Field(default=None, ge=1, le=LARGEST_ID)
+    since: Text | None = Field(
+        default=None, description="Created since this time, or this long ago."
+    )
+    until: Text | None = Field(default=None, description="Created before this time.")
+    before: int | None = Field(
+        default=None, ge=1, le=LARGEST_ID, description="A run id, for paging."
+    )
+    limit: int = Field(50, ge=1, le=500)
