@@ -1,0 +1,1 @@
+"""Exports spans and metrics to an OpenTelemetry collector, in a process of its own."""
