@@ -88,10 +88,12 @@ class Site:
         self._started.append(subprocess.Popen([*prefix, *JOBCTL, *map(str, arguments)], **options))
         return self._started[-1]
 
-    def cli(self, *arguments, status=0, **options):
+    def cli(self, *arguments, status=0, prefix=(), **options):
         """Runs a command, and checks its exit status unless that is None."""
         options = {"env": self.env, "cwd": self.root, "text": True, "timeout": 90} | options
-        done = subprocess.run([*JOBCTL, *map(str, arguments)], capture_output=True, **options)
+        done = subprocess.run(
+            [*prefix, *JOBCTL, *map(str, arguments)], capture_output=True, **options
+        )
         assert status in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
         return done
 
@@ -122,6 +124,15 @@ class Site:
         """Of a file that jobs write in `$OUT`."""
         path = self.out / name
         return path.read_text().splitlines() if path.exists() else []
+
+    def set_clock(self, offset):
+        """Shifts the time of day for jobctl's processes. Call it once before they start."""
+        (draft := self.root / "draft").write_text(str(offset))
+        self.env["CLOCK_OFFSET"] = str(draft.rename(self.root / "offset"))
+        self.env["PYTHONPATH"] = str(Path(__file__).with_name("shifted_clock"))
+
+    def release(self, name="go"):
+        (self.out / name).touch()
 
     def pids(self, program):
         """Of one of jobctl's own programs, such as "runner"."""
@@ -172,3 +183,8 @@ class Site:
             time.sleep(0.01)
         for opened in self._opened:
             opened.close()
+
+
+def until_released(name="go"):
+    """Shell that waits for the test to create a file in `$OUT`."""
+    return f'until [ -e "$OUT/{name}" ]; do sleep 0.02; done'
