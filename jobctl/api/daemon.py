@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from jobctl.api.workspace import Workspace
 from jobctl.errors import InvalidInput, JobctlError, StoreError
 from jobctl.store import history, listings, programs, totals
-from jobctl.store.places import Places
+from jobctl.store.places import Places, served
 from jobctl.store.status import StatusFile
 
 _RELOAD_WAIT = 80.0  # less than systemd waits for ExecReload
@@ -28,6 +28,12 @@ def become(places: Places, options: dict[str, Any]) -> NoReturn:
     if not places.prepare():
         raise JobctlError(f"the state in {places.state_dir} belongs to another account")
     lock = StatusFile(places)
+    if (last := served(places.state_dir)) and last.database and not places.database:
+        # Running beside the cluster, it would start every slot a second time.
+        raise InvalidInput(
+            "this state last used PostgreSQL: give --database again, or set it in the config file;"
+            f" to leave that database for good, delete {places.private / 'served.json'}"
+        )
     local, db = LocalState(places), open_ledger(places)
     refresh_settings(places, local, options)
     if "error" in (settings := local.get("settings")) and settings["good"] != places.config:
@@ -61,6 +67,14 @@ def health(space: Workspace) -> dict[str, Any]:
     }
 
 
+def _health_of_cluster(space: Workspace) -> dict[str, Any]:
+    """For a machine that has never run a daemon of its own."""
+    from jobctl.api.cluster import nodes
+
+    up = [node["name"] for node in nodes(space) if node["up"]]
+    return {"healthy": bool(up), "problems": [] if up else ["no node is up"], "nodes": up}
+
+
 def status(space: Workspace) -> dict[str, Any]:
     report, db = health(space), space.db
     report |= {"jobs_dir": space.serves_instead or space.places.jobs_dir}
@@ -72,6 +86,8 @@ def status(space: Workspace) -> dict[str, Any]:
         last_day: dict[str, int] = {}
         for _, state, number in totals.by_hour(db, db.now() - 86400):
             last_day[state] = last_day.get(state, 0) + number
+        if db.clustered and not report["running"] and not served(space.places.state_dir):
+            report |= _health_of_cluster(space)
         report["jobs"], report["broken"] = listings.counts(db)
         report |= {"runs": runs, "last_day": last_day, "size": db.size()}
     except StoreError as error:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jobctl.api import reservations
 from jobctl.api.workspace import Workspace
 from jobctl.errors import InvalidInput, JobctlError
 from jobctl.model import values
@@ -121,13 +122,15 @@ def rerun(space: Workspace, originals: Sequence[Run]) -> list[int]:
         for run in originals:
             if not run.ended:
                 raise JobctlError(f"run {run.id} is still {run.state}")
-            job = space.job(run.job)
+            is_pushed_type = run.options is not None and not listings.find(db, run.job)
+            job = reservations.undefined(run.job) if is_pushed_type else space.job(run.job)
             request = enqueue.Request(
                 priority=run.priority,
                 key=run.key,
                 queue=run.queue if job.remote else None,
                 parent=run.parent if run.origin == "hook" else None,
                 options=run.options,
+                retries=run.retries,
             )
             origin = "hook" if request.parent else "call"
             ids += enqueue.enqueue(db, job, check_arguments(job, [run.args]), request, origin)

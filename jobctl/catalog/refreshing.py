@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from jobctl.catalog import changes, publishing
 from jobctl.catalog.changes import Changes
 from jobctl.errors import InvalidInput
+from jobctl.store import pauses
 from jobctl.store.database import Database
 from jobctl.store.local import LocalState
 from jobctl.store.places import Places
@@ -49,7 +50,8 @@ def _settle(paths: list[str]) -> None:
     for path in paths:
         with contextlib.suppress(OSError):
             newest = max(newest, os.stat(path).st_ctime)
-    time.sleep(max(0.0, min(_SETTLE, newest + _SETTLE - time.time())))
+    if (young := newest + _SETTLE - time.time()) > 0:
+        time.sleep(min(young, _SETTLE))
 
 
 class Refresher:
@@ -66,6 +68,8 @@ class Refresher:
         places, local = self._places, self._local
         if changes.settings_changed(places, local):
             refresh_settings(places, local, None)
+        if not publishing.is_published(self._db, local) or not local.get("revision"):
+            pauses.reconcile(self._db, local)  # one of the two stores may be new
         left = set(skip)
         for _ in range(_ROUNDS):
             found = changes.find(places, local, self._epoch)

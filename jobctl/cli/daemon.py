@@ -64,6 +64,8 @@ def status(space: Workspace, as_json: Json = False) -> None:
         if report["running"]:
             started = f"{wording.long_moment(report['started_at'])}, pid {report['pid']}"
             facts = [("daemon", verdict), ("started", started)]
+        elif report.get("nodes"):
+            facts = [("nodes up", (", ".join(report["nodes"]), "green"))]
         facts += [
             ("problem", (text, "red")) for text in report["problems"][not report["running"] :]
         ]

@@ -36,7 +36,7 @@ class Reloader:
     ) -> None:
         self._loop, self._children, self._places = loop, children, places
         (self._local, self._db), self._on_change = stores, on_change
-        self._watcher = Watcher(loop, places.jobs_dir, self.look)
+        self._watcher = Watcher(loop, places.jobs_dir, self._on_watcher)
         self._epoch = os.urandom(4).hex()
         self._loaders: dict[object, dict[str, int | None]] = {}
         self._elsewhere: dict[str, int] = {}
@@ -81,6 +81,13 @@ class Reloader:
         except (JobctlError, OSError) as error:
             self._fail(str(error))
         self._on_change()
+
+    def _on_watcher(self) -> None:
+        if self._watcher.works:
+            self.look()
+        else:  # not at once: it may fail again straight away
+            self._loop.cancel(self._retry)
+            self._retry = self._loop.later(0.5, self.look)
 
     def _start_loader(self, files: dict[str, int | None], skip: list[str]) -> None:
         """A module that hangs holds up its own loader only."""

@@ -38,7 +38,7 @@ class Scheduler:
         self._definitions = Definitions(local)
         self._cursors: dict[str, _Cursor] = {}
         self._heap: list[tuple[float, str]] = []
-        self._moved: dict[str, object] = {}
+        self._moved: set[str] = set()
         self._generation = _UNKNOWN
         self._last_now = -math.inf
 
@@ -68,13 +68,19 @@ class Scheduler:
 
     def save_cursors(self, now: float) -> None:
         """The ledger says the same, sooner. These keep a lost ledger from repeating slots."""
-        for job_id, _ in self._moved.items():
-            if cursor := self._cursors.get(job_id):
-                is_planned = now < cursor.reached <= now + planning.WRITE_AHEAD
-                reached = now if is_planned else cursor.reached
-                self._moved[job_id] = cursor.since, cursor.generation, reached
-        self._local.cursors.update(self._moved)
-        self._moved = {}
+        saved: dict[str, object] = dict.fromkeys(self._moved)
+        ahead = set()
+        for job_id in self._moved & self._cursors.keys():
+            cursor = self._cursors[job_id]
+            if now < cursor.reached <= now + planning.WRITE_AHEAD:  # written, but yet to run
+                ahead.add(job_id)
+            saved[job_id] = (
+                cursor.since,
+                cursor.generation,
+                now if job_id in ahead else cursor.reached,
+            )
+        self._local.cursors.update(saved)
+        self._moved = ahead
 
     def _look(self, job_id: str, at: float) -> None:
         self._cursors[job_id].look_at = at
@@ -100,7 +106,7 @@ class Scheduler:
                 _, cursor.generation, cursor.reached = saved[job_id]
             if cursor.reached <= now and (schedule := schedule_of(Job(**definition))):
                 cursor.look_at = (schedule.after(cursor.reached) or math.inf) - _LEAD
-        self._moved |= dict.fromkeys(saved.keys() - cursors.keys())
+        self._moved |= saved.keys() - cursors.keys()
         self._cursors, self._generation = cursors, generation
         self._heap = sorted((c.look_at, id) for id, c in cursors.items() if c.look_at < math.inf)
 
@@ -128,7 +134,7 @@ class Scheduler:
                 slots.write(db, self._planned)
         for job_id, (generation, reached, look_at) in moves.items():
             self._cursors[job_id].generation, self._cursors[job_id].reached = generation, reached
-            self._moved[job_id] = None
+            self._moved.add(job_id)
             self._look(job_id, look_at)
         for job_id, stretch in self._skipped:
             if stretch.reason == "missed":

@@ -62,6 +62,7 @@ class Watcher:
         except Exception as error:
             logger.debug("cannot watch %s: %s", self._directory, error)
             self.works = False
+            self._ring()
 
     def _ring(self) -> None:
         with contextlib.suppress(BlockingIOError):

@@ -64,6 +64,7 @@ def find_function(order: dict[str, Any]) -> Any:
     if order["call"]:
         if os.getcwd() not in sys.path:
             sys.path.insert(0, os.getcwd())
+        del sys.argv[1:]
         module, _, attributes = order["call"].partition(":")
         __import__(module)
         found = sys.modules[module]
@@ -78,7 +79,23 @@ def find_function(order: dict[str, Any]) -> Any:
 
 def show_logging() -> None:
     """Let `logging.info` reach the run's log, unless the job has set logging up itself."""
-    logging = sys.modules.get("logging")
-    if logging and not logging.root.handlers and logging.root.level == logging.WARNING:
+    if (logging := sys.modules.get("logging")) is None:
+        sys.meta_path.insert(0, _OnImportOfLogging())  # importing it now would double a run's cost
+    elif not logging.root.handlers and logging.root.level == logging.WARNING:
         logging.root.setLevel(logging.INFO)
         logging.lastResort.setLevel(logging.NOTSET)
+
+
+class _OnImportOfLogging:
+    def find_spec(self, name: str, *_: object) -> machinery.ModuleSpec | None:
+        if name != "logging" or not (spec := machinery.PathFinder.find_spec(name)):
+            return None
+        loader: Any = spec.loader
+        execute = loader.exec_module
+
+        def execute_and_show(module: ModuleType) -> None:
+            execute(module)
+            show_logging()
+
+        loader.exec_module = execute_and_show
+        return spec

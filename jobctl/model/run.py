@@ -27,6 +27,7 @@ class Run:
     reason: str | None
     origin: str  # schedule, catch_up, call or hook
     attempt: int
+    retries: int | None  # in place of the job's
     count: int
     priority: int
     key: str | None
@@ -103,6 +104,10 @@ class Outcome(NamedTuple):
     reason: str | None = None
     error: str | None = None
     traceback: str | None = None
+
+    def shifted(self, seconds: float) -> Outcome:
+        started_at = self.started_at and self.started_at + seconds
+        return self._replace(started_at=started_at, ended_at=self.ended_at + seconds)
 
 
 class Verdict(NamedTuple):

@@ -1,6 +1,7 @@
 """Runs a shell string or an argument array."""
 
 import os
+import resource
 import subprocess
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from jobctl.model.job import Job
 from jobctl.runner import variables
 from jobctl.runner.host import Host
 from jobctl.runner.process import SingleRun, restrain
+from jobctl.system.children import Exit
 from jobctl.system.environment import environment_of
 
 
@@ -32,6 +34,12 @@ class Command(SingleRun):
 
     def prepare(self) -> None:
         """Nothing: with a thousand due at once, the first should not wait for the last."""
+
+    def on_exit(self, end: Exit | None) -> None:
+        # The kernel's peak includes the runner that the process began as, and hides a lower one.
+        if end and end.memory <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10:
+            end = end._replace(memory=None)
+        super().on_exit(end)
 
     def _begin(self) -> None:
         job, claim = self.job, self.claims[0]

@@ -1,6 +1,7 @@
 """Holds what must be written until a commit has made it safe, however long that takes."""
 
 import logging
+import time
 from collections.abc import Callable
 
 from jobctl import limits
@@ -15,6 +16,7 @@ from jobctl.system.log import logger
 
 _BYTES_A_ROUND = limits.MIB // 2  # keeps a commit short while a job floods its log
 _SUCCEEDED = Verdict("succeeded", None, [])
+_REJECTED = Verdict("ended too late to be recorded", None, [])
 
 
 class Recorder:
@@ -55,13 +57,14 @@ class Recorder:
         """Changes nothing here, so that a failed transaction can simply be tried again."""
         rows: list[Row] = []
         budget = _BYTES_A_ROUND
+        skew = round(db.now() - time.time(), 1) if db.clustered else 0.0  # of this node's clock
         self._written, ending = [], []
         # The least output first, so that a flood holds up no other job's outcome.
         for attempt in sorted(self._attempts, key=lambda attempt: attempt.output.size):
             key, output = attempt.claim[:2], attempt.output
             chunks = output.peek(budget, attempt.outcome is not None) if output else []
             budget -= sum([len(chunk.data) for chunk in chunks])
-            rows += [(*key, c.at, c.kind, c.position, c.data) for c in chunks]
+            rows += [(*key, c.at + skew, c.kind, c.position, c.data) for c in chunks]
             rows += [(*key, at, "value", position, data) for at, position, data in attempt.values]
             reached = chunks[-1].position + len(chunks[-1].data) if chunks else 0
             if reached > 2 * output.half:
@@ -74,33 +77,42 @@ class Recorder:
                 self._written.append((attempt, len(chunks), None))
         if rows:
             events.append(db, rows)
-        self._write_endings(db, config, ending)
+        self._write_endings(db, config, ending, skew)
         if self._released:
             endings.release(db, self._by.runner, self._released)
 
     def _write_endings(
-        self, db: Database, config: Config, ending: list[tuple[Attempt, Outcome, int]]
+        self, db: Database, config: Config, ending: list[tuple[Attempt, Outcome, int]], skew: float
     ) -> None:
         successes: dict[int, tuple[Job, list[Outcome], list[float]]] = {}
-        for job, outcomes, late in self._batches:
+        batches = self._batches
+        if skew:
+            batches = [
+                (j, [o.shifted(skew) for o in each], late + skew * len(each))
+                for j, each, late in batches
+            ]
+            ending = [(attempt, outcome.shifted(skew), n) for attempt, outcome, n in ending]
+        for job, outcomes, late in batches:
             group = successes.setdefault(id(job), (job, [], []))
             group[1].extend(outcomes)
             group[2].append(late)
-        for attempt, outcome, chunks in ending:
-            job, verdict = attempt.job, _SUCCEEDED
+        verdicts: dict[int, Verdict] = {}
+        for attempt, outcome, _ in ending:
+            job = attempt.job
             if outcome.reason is None:
                 group = successes.setdefault(id(job), (job, [], []))
                 group[1].append(outcome)
                 if outcome.attempt == 1 and outcome.started_at:
                     group[2].append(max(0.0, outcome.started_at - attempt.claim.scheduled_at))
             else:
-                rejected = Verdict("ended too late to be recorded", outcome.reason, [])
-                verdict = endings.finish(db, self._by, job, outcome) or rejected
-            self._written.append((attempt, chunks, verdict))
+                verdicts[outcome.run] = endings.finish(db, self._by, job, outcome) or _REJECTED
         for job, outcomes, lateness in successes.values():
-            endings.succeed(db, self._by, job, outcomes, sum(lateness))
+            rejected = endings.succeed(db, self._by, job, outcomes, max(0.0, sum(lateness)))
+            verdicts |= dict.fromkeys(rejected, _REJECTED)
             if job.at_once or job.queue in config.queues:
                 db.ring("work")  # another runner may be waiting for the place
+        for attempt, outcome, chunks in ending:
+            self._written.append((attempt, chunks, verdicts.get(outcome.run, _SUCCEEDED)))
 
     def committed(self) -> list[tuple[Attempt, Verdict]]:
         """Forget what was written. Returns the attempts whose ending was."""

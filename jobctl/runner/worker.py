@@ -106,7 +106,7 @@ class Worker(ForkedProcess):
                 plain.append(outcome)
                 late += started_at - claim[3]
         if plain:
-            self.host.recorder.succeeded(self.job, plain, max(0.0, late))
+            self.host.recorder.succeeded(self.job, plain, late)
             self._pool.observe(self.job, (plain[-1][3] - (plain[0][2] or 0)) / len(plain))
 
     def current(self) -> Attempt | None:

@@ -121,7 +121,7 @@ class _Limits:
         if job.lock:
             if self._locks is None:
                 self._locks = {name for (name,) in self._db.rows("SELECT name FROM locks")}
-            wanted = min(wanted, self._locks.isdisjoint(job.lock))
+            wanted = min(wanted, 1 if self._locks.isdisjoint(job.lock) else 0)
         for name, rate in self._config.rates(job.id, job.rate_limit, lane.queue).items():
             if name not in self._allowed:
                 allowance = rates.allowance(self._db, name, rate, self._now)

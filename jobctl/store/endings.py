@@ -38,12 +38,10 @@ class Reporter(NamedTuple):
     tracing: bool = False
 
 
-def succeed(db: Database, by: Reporter, job: Job, outcomes: list[Outcome], late: float) -> None:
-    """Record successes together. `late` is their lateness, added up."""
+def succeed(db: Database, by: Reporter, job: Job, outcomes: list[Outcome], late: float) -> set[int]:
+    """Record successes together, with their lateness added up. Returns the runs no longer ours."""
     if job.on_success or job.on_finish or job.alerts or job.lock or by.tracing:
-        for outcome in outcomes:
-            finish(db, by, job, outcome)
-        return
+        return {outcome.run for outcome in outcomes if not finish(db, by, job, outcome)}
     runner = (by.runner,)
     change = f"SET state = 'succeeded', ended_at = :ended_at, {_RECORD} WHERE {_OURS}"
     count = db.update_many("runs", _COLUMNS, change, [each[:8] + runner for each in outcomes])
@@ -52,6 +50,11 @@ def succeed(db: Database, by: Reporter, job: Job, outcomes: list[Outcome], late:
         last = outcomes[-1]
         totals.add(db, Total(job.id, "succeeded", count, seconds, late, last.run, last.ended_at))
     db.ring("news")
+    if count == len(outcomes):
+        return set()
+    sql = "SELECT id, attempt FROM runs WHERE id = ANY(?) AND state = 'succeeded'"
+    recorded = set(db.rows(sql, [outcome.run for outcome in outcomes]))
+    return {outcome.run for outcome in outcomes if outcome[:2] not in recorded}
 
 
 def finish(db: Database, by: Reporter, job: Job, outcome: Outcome) -> Verdict | None:

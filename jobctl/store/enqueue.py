@@ -52,7 +52,8 @@ def enqueue(
     shared = _shared(db, job, request, origin)
     with db.transaction(exclusive=request.key is not None):
         if request.key is not None:
-            sql = "SELECT id FROM runs WHERE job = ? AND key = ? AND ended_at IS NULL"
+            # `|| ''` keeps the planner off the index of the job's whole history.
+            sql = "SELECT id FROM runs WHERE job || '' = ? AND key = ? AND ended_at IS NULL"
             if existing := db.value(sql, job.id, request.key):
                 return [existing]
         if request.parent is not None:

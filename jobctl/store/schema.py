@@ -44,7 +44,7 @@ CREATE TABLE runs (
     traceback TEXT
 );
 CREATE UNIQUE INDEX one_run_a_slot ON runs (job, scope, slot) WHERE slot IS NOT NULL;
-CREATE UNIQUE INDEX one_run_a_key ON runs (job, key) WHERE key IS NOT NULL AND ended_at IS NULL;
+CREATE UNIQUE INDEX one_run_a_key ON runs (key, job) WHERE key IS NOT NULL AND ended_at IS NULL;
 CREATE INDEX ready ON runs (lane, priority DESC, depth DESC, id)
     WHERE state = 'queued' AND due_at IS NULL;
 CREATE INDEX delayed ON runs (due_at) WHERE state = 'queued' AND due_at IS NOT NULL;

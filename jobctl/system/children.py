@@ -12,7 +12,7 @@ from jobctl.system.loop import Loop
 class Exit(NamedTuple):
     status: int  # as from wait(2)
     cpu: float
-    memory: int
+    memory: int | None
 
     @property
     def code(self) -> int:
