@@ -1,12 +1,12 @@
 """What is going on right now: the data behind `top`."""
 
-import itertools
 import time
 from collections import Counter
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
-from jobctl.api import daemon, schedules
+from jobctl.api import daemon, jobs
 from jobctl.api.waiting import Scene
 from jobctl.api.workspace import Workspace
 from jobctl.model.values import redact
@@ -14,7 +14,6 @@ from jobctl.store import history, inquiries
 from jobctl.store.inquiries import Brief
 
 _RECENT = 86400.0
-_AGENDA = 500
 _REST = 20  # times as long as the work took
 
 
@@ -31,13 +30,17 @@ class _Sparing[T]:
         return self._value
 
 
+def _next_of_each(space: Workspace) -> list[tuple[float, str]]:
+    """One slot a job, or a frequent one would be all there is to see."""
+    coming = ((row["next_run"], row["id"]) for row in jobs.listing(space))
+    return sorted({(datetime.fromisoformat(at).timestamp(), job) for at, job in coming if at})
+
+
 class Overview:
     def __init__(self, space: Workspace) -> None:
         self._space, db = space, space.db
         self._counts = _Sparing(lambda: history.open_counts(db))
-        self._agenda = _Sparing(
-            lambda: list(itertools.islice(schedules.agenda(space, db.now()), _AGENDA))
-        )
+        self._agenda = _Sparing(lambda: _next_of_each(space))
 
     def look(self, limit: int) -> dict[str, Any]:
         """Each list has at most `limit` entries. `counts` covers everything."""

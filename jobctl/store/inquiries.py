@@ -60,7 +60,7 @@ def last_failures(db: Database, limit: int) -> list[Brief]:
 
 
 def scopes(db: Database, job: str) -> list[str]:
-    """Those in which the clock gave the job slots. It hops through the index."""
+    """Those in which the job has had slots. It hops through the index."""
     sql = "SELECT min(scope) FROM runs WHERE job = ? AND slot IS NOT NULL AND scope {} ?"
     found, scope = [], db.value(sql.format(">="), job, "")
     while scope is not None:
@@ -105,7 +105,8 @@ def ready_heads(db: Database, job: str) -> list[Brief]:
 def first_not_ready(db: Database, job: str) -> list[Brief]:
     """A held run and a delayed one. No index has these by job, so only likely places are read."""
     newest = "SELECT id, job, state, due_at FROM runs WHERE job = ? ORDER BY job DESC, id DESC"
-    slots = f"SELECT id, job, state, due_at FROM runs WHERE {WAITING_SLOTS} AND job = ?"
+    # `|| ''` keeps SQLite from preferring the index of the job's whole history.
+    slots = f"SELECT id, job, state, due_at FROM runs WHERE {WAITING_SLOTS} AND job || '' = ?"
     ids = []
     for kind, order in zip(WAITING_KINDS[:2], ("id", "due_at"), strict=True):
         first = f"SELECT id, job, state, due_at FROM runs WHERE {kind} ORDER BY {order}"
