@@ -55,23 +55,27 @@ class Watcher:
             alerts.set_note(self._db, kind, about, new)
         return bool(is_same)
 
+    def _on_any_node(self, job_id: str) -> list[Job]:
+        listed = listings.of_job(self._db, job_id)
+        return [listings.parse(each.definition) for each in listed if each.definition]
+
     def _remind(self, now: float) -> None:
         db, office = self._db, self._office
         for about, failing in alerts.all_notes(db, "failing").items():
             job_id, _, node = about.partition("/")
             job = office.definitions.get(job_id)
-            if job is None and not listings.of_job(db, job_id):
+            if not (job and job.alerts) and not any(e.alerts for e in self._on_any_node(job_id)):
                 alerts.set_note(db, "failing", about, None)
-            if now - failing["told_at"] < REMIND_EVERY or not self._wants_reminders(job, node, now):
+            is_due = now - failing["told_at"] >= REMIND_EVERY
+            if not (job and is_due and self._wants_reminders(job, node, now)):
                 continue
-            assert job
             alert = wording.still_failing(job, failing, wording.log_of(db, failing["last"], False))
             with db.transaction():
                 if self._swap("failing", about, failing, failing | {"told_at": now}):
                     office.tell([job], alert, node)
 
-    def _wants_reminders(self, job: Job | None, node: str, now: float) -> bool:
-        if not (job and job.enabled and job.notify_on == "failure" and (job.notify or job.mail_to)):
+    def _wants_reminders(self, job: Job, node: str, now: float) -> bool:
+        if not (job.enabled and job.notify_on == "failure" and (job.notify or job.mail_to)):
             return False
         pause = pauses.read(self._db, [job.id]).get(job.id, NEVER_PAUSED)
         return not pause.holds(now) and self._office.stands_in_for(node)
@@ -80,7 +84,7 @@ class Watcher:
         db, ids, soonest = self._db, list(self._expecting), math.inf
         watches = alerts.all_notes(db, "expected")
         for job_id in watches.keys() - ids:
-            if not any(map(_expects_success, listings.of_job(db, job_id))):
+            if not any(e.enabled and e.expect_success_every for e in self._on_any_node(job_id)):
                 alerts.set_note(db, "expected", job_id, None)
         if new := set(ids) - watches.keys():
             with db.transaction():
@@ -131,8 +135,3 @@ class Watcher:
                 with db.transaction():
                     if self._swap("broken", name, old, None) and exists:
                         office.tell(self._readers(old["ids"]), wording.mended(name))
-
-
-def _expects_success(listing: listings.Listing) -> bool:
-    job = listings.parse(listing.definition) if listing.definition else None
-    return bool(job and job.enabled and job.expect_success_every)
