@@ -52,7 +52,8 @@ def marks(db: Database, job: str, limit: int) -> list[Mark]:
     last = "(SELECT max(last_run) FROM totals WHERE job = ?)"
     ended = f"{select} job = ? AND id <= {last} AND ended_at IS NOT NULL ORDER BY id DESC LIMIT ?"
     rows = db.rows(ended, job, job, limit)
-    rows += db.rows(f"{select} state = 'running' AND job = ? LIMIT ?", job, limit)
+    # `|| ''` keeps the planner on the index of running runs, and off the job's whole history.
+    rows += db.rows(f"{select} state = 'running' AND job || '' = ? LIMIT ?", job, limit)
     return sorted(map(Mark._make, rows))[-limit:]
 
 

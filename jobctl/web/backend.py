@@ -14,6 +14,7 @@ from jobctl.api.workspace import Workspace
 from jobctl.errors import InvalidInput
 from jobctl.store.news import News
 from jobctl.store.places import Places
+from jobctl.web.pulse import Pulse
 
 
 class Backend:
@@ -22,7 +23,8 @@ class Backend:
     def __init__(self, places: Places, is_stopping: Callable[[], bool]) -> None:
         self.reader, self.writer = Workspace(places), Workspace(places)
         self.reader.db.patience, self.writer.db.patience = 2.0, 20.0
-        self.desk, self.news = WorkspaceDesk(self.writer), News(self.reader.db)
+        self.desk, self._news = WorkspaceDesk(self.writer), News(self.reader.db)
+        self.pulse = Pulse(self._news)
         self.timeline, self.is_stopping = Timeline(self.reader), is_stopping
         self._syncing, self._sync_after = threading.Lock(), 0.0
 
@@ -40,7 +42,7 @@ class Backend:
                 self._syncing.release()
 
     def close(self) -> None:
-        self.news.close()
+        self._news.close()
         self.desk.close()
         self.reader.close()
 

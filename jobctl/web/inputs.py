@@ -15,8 +15,9 @@ type State = Literal["held", "queued", "running", "succeeded", "failed", "cancel
 JobId = Annotated[str, Path(max_length=255)]
 RunId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 Text = Annotated[str, Field(min_length=1, max_length=limits.KEY)]
-Instant = Annotated[Text, Field(description="ISO 8601.", examples=["2030-06-01T03:00:00+02:00"])]
-Duration = Annotated[Text | float, Field(description="Seconds, or text.", examples=["1h30m"])]
+Instant = Annotated[Text, Field(description="ISO 8601, such as 2030-06-01T03:00+02:00.")]
+Seconds = Annotated[float, Field(ge=0, le=limits.DURATION)]
+Duration = Annotated[Text | Seconds, Field(description="Seconds, or text such as 1h30m.")]
 Priority = Annotated[int, Field(ge=-limits.PRIORITY, le=limits.PRIORITY)]
 
 
@@ -29,6 +30,10 @@ class Login(_Body):
 
 
 class Trigger(_Body):
+    """At most one of `delay` and `at`."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"args": {"n": 1}, "delay": "10m"}]})
+
     args: dict[str, Any] = {}
     delay: Duration | None = None
     at: Instant | None = None
@@ -53,10 +58,12 @@ class RunChange(_Body):
 class Schedule(_Body):
     """One of `cron`, `every` and `at`. With none, the job runs on demand only."""
 
-    cron: Text | None = Field(default=None, examples=["30 2 * * *"])
+    model_config = ConfigDict(json_schema_extra={"examples": [{"cron": "30 2 * * *"}]})
+
+    cron: Text | None = None
     every: Duration | None = None
     at: Instant | None = None
-    timezone: Text | None = Field(default=None, examples=["Europe/Berlin"])
+    timezone: Text | None = Field(default=None, description="Unchanged, if not given.")
 
 
 class _Query(BaseModel):

@@ -67,7 +67,9 @@ def test_waiting_runs_are_changed_approved_and_cancelled(site):
         run = web.trigger("deploy", delay="1h", key="once")
         assert web.trigger("deploy", key="once") == run
         assert web.post("api/queues/ops/pause").status_code == 204
-        changed = web.patch(f"api/runs/{run}", json={"at": "2020-01-01T00:00Z", "priority": 7})
+        changed = web.post(
+            f"api/runs/{run}/change", json={"at": "2020-01-01T00:00Z", "priority": 7}
+        )
         assert (changed.json()["priority"], changed.json()["state"]) == (7, "held")
         assert web.post(f"api/runs/{run}/approve").json()["state"] == "queued"
         assert web.post(f"api/runs/{run}/approve").status_code == 409
@@ -75,7 +77,7 @@ def test_waiting_runs_are_changed_approved_and_cancelled(site):
         assert (ops["name"], ops["paused"], ops["queued"]) == ("ops", True, 1)
         web.post("api/queues/ops/resume")
         assert site.ended(run).state == "succeeded"
-        assert web.patch(f"api/runs/{run}", json={"priority": 1}).status_code == 409
+        assert web.post(f"api/runs/{run}/change", json={"priority": 1}).status_code == 409
         assert web.post(f"api/runs/{web.trigger('deploy')}/cancel").json()["state"] == "cancelled"
     assert f"POST /api/runs/{run}/approve by 127.0.0.1 with the full token: 200" in site.log
 

@@ -56,7 +56,7 @@ def get_log(space: Reader, id: RunId) -> _Bytes:
     return _Bytes(event.data for event in reader.more())
 
 
-@router.patch("/{id}", response_model=outputs.Run)
+@router.post("/{id}/change", response_model=outputs.Run)
 def change_run(space: Writer, id: RunId, body: inputs.RunChange) -> Json:
     """Give a waiting run another time or priority."""
     runs.change(space, id, body.at, body.priority)

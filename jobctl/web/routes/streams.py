@@ -5,9 +5,8 @@ import json
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from typing import Annotated
 
-import anyio
-from anyio.to_thread import run_sync
 from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from jobctl.api import following, runs
@@ -18,8 +17,6 @@ from jobctl.web.backend import Backend, Reader, Shared
 from jobctl.web.inputs import LARGEST_ID, RunId
 
 router = APIRouter(tags=["events"])
-
-_REST = 0.05  # a busy ledger has news thousands of times a second
 
 
 async def _cursor(
@@ -46,20 +43,18 @@ Cursor = Annotated[int | None, Depends(_cursor)]
 async def _send(
     request: Request, backend: Backend, stream: Iterator[list[Notice]]
 ) -> AsyncIterator[ServerSentEvent]:
-    sleeper = anyio.CapacityLimiter(1)  # waiting must not use up the threads that serve requests
+    notices: list[Notice] | None = None
     with contextlib.suppress(JobctlError):  # the client reconnects, and is then told why
         while request.state.visitor.is_still_in() and not backend.is_stopping():
-            mark = await run_sync(backend.news.mark)
-            while notices := await run_sync(next, stream, None):
-                for kind, data, cursor in notices:
-                    event_id = None if cursor is None else str(cursor)
-                    yield ServerSentEvent(raw_data=json.dumps(data), event=kind, id=event_id)
-                if not request.state.visitor.is_still_in() or backend.is_stopping():
-                    return
-            if notices is None:
+            if not notices:  # one step of a stream may pass on what an earlier one read
+                seen = backend.pulse.count
+            if (notices := await run_in_threadpool(lambda: next(stream, None))) is None:
                 return
-            await anyio.sleep(_REST)
-            await run_sync(backend.news.wait, mark, 1.0, limiter=sleeper, abandon_on_cancel=True)
+            for kind, data, cursor in notices:
+                event_id = None if cursor is None else str(cursor)
+                yield ServerSentEvent(raw_data=json.dumps(data), event=kind, id=event_id)
+            if not notices:
+                await backend.pulse.after(seen)
 
 
 @router.get("/runs/{id}/events", response_class=EventSourceResponse)

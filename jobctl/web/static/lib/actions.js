@@ -84,7 +84,7 @@ export function ofRun({ id, state, priority, ended_at }) {
     field("Priority", input("priority", { type: "number", value: priority }), "Higher goes first."),
   ], (values) => {
     const body = { at: instant(values.at), priority: integer(values.priority) };
-    return send("PATCH", `api/runs/${id}`, body, "Changed the run");
+    return send("POST", `api/runs/${id}/change`, body, "Changed the run");
   });
   if (ended_at) return button("Rerun", `run ${id}`, rerun, "rerun");
   return [

@@ -5,8 +5,8 @@ import { h, stale } from "./dom.js";
 import { moment } from "./format.js";
 import { Painter } from "./terminal.js";
 
-export const TAIL = 2000;
-const MOST_CHARACTERS = 400_000;
+const TAIL = 2000;
+const MOST_CHARACTERS = 250_000;
 const MOST_PIECES = 4000;
 
 export class Log {
@@ -14,6 +14,8 @@ export class Log {
   #pending = [];
   #painters = {};
   #characters = 0;
+  #lines = 0;
+  #rest = 0;
   #listening = new AbortController();
   #hasEnded = false;
   #run;
@@ -29,7 +31,8 @@ export class Log {
 
   /** Also after a refusal, which is the one thing that EventSource does not retry. */
   connect() {
-    if (this.#hasEnded || (this.#source && this.#source.readyState !== EventSource.CLOSED)) return;
+    const isOpen = this.#source && this.#source.readyState !== EventSource.CLOSED;
+    if (isOpen || this.#hasEnded || document.hidden) return;
     this.#source = new EventSource(signed(`api/runs/${this.#run}/events`, { tail: TAIL, after: this.#cursor }));
     const on = (kind, handle) => this.#source.addEventListener(kind, (event) => {
       this.#cursor = event.lastEventId || this.#cursor;
@@ -49,24 +52,29 @@ export class Log {
   }
 
   #add(kind, text, at) {
-    if (this.#pending.push({ kind, text, at }) === 1) requestAnimationFrame(() => this.#draw());
+    this.#lines += text.split("\n").length - 1;
+    if (this.#pending.push({ kind, text, at }) === 1) setTimeout(() => this.#draw(), this.#rest);
   }
 
   #draw() {
-    const { element } = this;
+    const [{ element }, began] = [this, performance.now()];
     const isAtEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 40;
-    for (const { kind, text, at } of this.#pending.splice(0)) {
+    let room = MOST_CHARACTERS;
+    const first = this.#pending.findLastIndex(({ text }) => (room -= text.length) < 0);
+    for (const { kind, text, at } of this.#pending.splice(0).slice(Math.max(0, first))) {
       const nodes = (this.#painters[kind] ??= new Painter()).paint(text.slice(-MOST_CHARACTERS));
       const piece = h("span", { class: kind, title: moment(at) }, nodes.slice(-MOST_PIECES));
       element.append(piece);
       this.#characters += piece.textContent.length;
     }
     let pieces = element.childElementCount;
+    if (this.#lines >= TAIL || this.#characters > MOST_CHARACTERS) element.classList.add("cut");
     while (pieces-- > MOST_PIECES || this.#characters > MOST_CHARACTERS) {
       this.#characters -= element.firstChild.textContent.length;
       element.firstChild.remove();
     }
     if (isAtEnd) element.scrollTop = element.scrollHeight;
+    this.#rest = 2 * (performance.now() - began); // a flood of output must not freeze the page
   }
 
   close() {

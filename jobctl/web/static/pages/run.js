@@ -2,7 +2,7 @@ import { ofRun } from "../lib/actions.js";
 import { get, path, signed } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { counted, duration, moment, number, remark, size, took } from "../lib/format.js";
-import { Log, TAIL } from "../lib/log.js";
+import { Log } from "../lib/log.js";
 import { badge, card, code, columns, facts, heading, jobLink, muted, notice, runLink } from "../lib/widgets.js";
 
 const LONGEST_JSON = 50_000;
@@ -67,7 +67,7 @@ export default function (id) {
     async render() {
       const run = await get(path`api/runs/${id}`);
       const note = run.state === "failed" ? notice("failed", run.error?.slice(0, 2000) ?? run.reason) : null;
-      const whole = { href: signed(`api/runs/${run.id}/log`), download: `run-${run.id}.log`, title: `The page shows the last ${number(TAIL)} lines` };
+      const whole = { href: signed(`api/runs/${run.id}/log`), download: `run-${run.id}.log` };
       return [
         heading([jobLink(run.job), muted(`#${run.id}`), badge(run.state)],
           !["failed", "running"].includes(run.state) && remark(run), ofRun(run)),
