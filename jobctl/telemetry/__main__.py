@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import signal
+import time
 
 from jobctl.api.companion import Companion
 from jobctl.api.workspace import Workspace
@@ -10,6 +11,22 @@ from jobctl.errors import JobctlError
 from jobctl.store import programs
 from jobctl.system.log import logger, start_logging
 from jobctl.telemetry.relay import Relay, Send
+
+_REPEAT_AFTER = 600.0
+
+
+class _Seldom(logging.Handler):
+    """Passes the SDK's complaints on, which it repeats at every try while a collector is down."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[tuple[str, int], float] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        origin, now = (record.pathname, record.lineno), time.monotonic()
+        if now >= self._quiet_until.get(origin, 0.0):
+            self._quiet_until[origin] = now + _REPEAT_AFTER
+            logger.warning("OpenTelemetry: %s", record.getMessage())
 
 
 def _start(space: Workspace, cleanup: contextlib.ExitStack) -> Send | None:
@@ -29,9 +46,7 @@ def main() -> None:
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: companion.retired.set())
     start_logging(space.config.log_level, space.config.log_format)
-    library = logging.getLogger("opentelemetry")
-    library.handlers = logger.handlers
-    library.setLevel("DEBUG" if space.config.log_level == "debug" else "ERROR")
+    logging.getLogger("opentelemetry").handlers = [_Seldom()]
     with contextlib.ExitStack() as cleanup:
         send, problem = None, None
         try:

@@ -11,6 +11,7 @@ from opentelemetry.sdk.trace.export import SpanExporter
 from jobctl.errors import InvalidInput
 
 _PACKAGES = {"http/protobuf": "http", "grpc": "grpc"}
+_POINTS_AT_ONCE = 10_000  # collectors refuse a gRPC message over 4 MiB
 
 
 def resource(node: str) -> Resource:
@@ -35,5 +36,6 @@ def for_spans() -> SpanExporter:
 
 
 def for_metrics() -> MetricExporter:
-    exporter: MetricExporter = _module("METRICS", "metric_exporter").OTLPMetricExporter()
+    module = _module("METRICS", "metric_exporter")
+    exporter: MetricExporter = module.OTLPMetricExporter(max_export_batch_size=_POINTS_AT_ONCE)
     return exporter

@@ -69,9 +69,11 @@ def test_each_attempt_is_a_span_in_the_callers_trace(either_site, collector):
     collector.is_up.set()
     site.write("tasks.py", MODULE)
     site.job("quiet", command="true")
-    site.env |= collector.env | {"OTEL_METRIC_EXPORT_INTERVAL": "300", "OTEL_SERVICE_NAME": "shop"}
+    # More series than the SDK keeps apart by default.
+    site.write("many.toml", "".join(f'[jobs.j{n}]\ncommand = "true"\n' for n in range(2000)))
+    site.env |= collector.env | {"OTEL_METRIC_EXPORT_INTERVAL": "1000", "OTEL_SERVICE_NAME": "shop"}
     with Web(site, daemon=True) as web:
-        wait_for(lambda: len(web.json("api/jobs")) == 3)
+        wait_for(lambda: web.get("api/jobs/parent").is_success)
         web.headers["traceparent"] = f"00-{TRACE}-{CALLER}-00"  # not sampled
         site.ended(web.trigger("quiet"))
         web.headers["traceparent"] = f"00-{TRACE}-{CALLER}-01"
@@ -91,7 +93,9 @@ def test_each_attempt_is_a_span_in_the_callers_trace(either_site, collector):
 
     def successes():
         points = runs.sum.data_points if (runs := collector.metrics.get("jobctl.runs")) else []
-        return sum(each.as_double for each in points if attributes(each)["state"] == "succeeded")
+        return sum(
+            each.as_double for each in points if attributes(each).get("state") == "succeeded"
+        )
 
     wait_for(lambda: successes() == 3)
     assert {"jobctl.queue.depth", "jobctl.last_success.timestamp"} <= collector.metrics.keys()
