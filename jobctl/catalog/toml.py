@@ -1,5 +1,6 @@
 """Reads TOML that a person wrote."""
 
+import unicodedata
 from typing import Any
 
 from jobctl.errors import InvalidInput
@@ -13,7 +14,10 @@ def parse(text: str) -> dict[str, Any]:
     except RecursionError:
         raise InvalidInput("not valid TOML: it is nested too deeply") from None
     except ValueError as error:
-        raise InvalidInput(f"not valid TOML: {error}") from None
+        # Text from a web page or a word processor has curly quotes and no-break spaces.
+        found = text[getattr(error, "pos", len(text)) :][:1]
+        hint = "" if found.isascii() else f": a {unicodedata.name(found, 'control character')}"
+        raise InvalidInput(f"not valid TOML: {error}{hint.lower()}") from None
 
 
 def jobs_in(text: str, stem: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import time
 from jobctl.daemon.supervising import Supervised
 from jobctl.store import programs
 from jobctl.store.places import Places
+from jobctl.system.files import is_locked
 from jobctl.system.log import logger
 
 _WITHOUT_A_STORE = 20.0  # a runner that cannot record stays behind, and records when it can
@@ -18,6 +19,7 @@ class Stop:
         self._places, self._runner = places, runner
         self._end_jobs_at = time.monotonic() + wait
         self._told: set[int] = set()
+        self._clean_ups = 1
         runner.retire()
 
     def hurry(self) -> None:
@@ -34,5 +36,12 @@ class Stop:
                     os.kill(pid, signal.SIGTERM)
                     os.kill(pid, signal.SIGCONT)
             self._told |= runners
+        if not (runners or self._runner.pid) and self._clean_ups and self._has_remains():
+            self._clean_ups -= 1
+            self._runner.start()  # it ends what a killed runner has left, and claims nothing
+            self._runner.retire()
         gives_up = bool(self._runner.problem) and overdue > _WITHOUT_A_STORE
         return gives_up or not (runners or self._runner.pid)
+
+    def _has_remains(self) -> bool:
+        return any(not is_locked(path) for path in self._places.runners.glob("[!.]*"))

@@ -19,6 +19,8 @@ def _choice(value: object) -> object:
 
 def _within(low: int, high: int) -> Callable[[object], int]:
     def parse(value: object) -> int:
+        if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,10}", value.strip()):
+            value = int(value)
         if type(value) is not int or not low <= value <= high:
             raise InvalidInput(f"expected a whole number from {low} to {high}")
         return value

@@ -8,9 +8,6 @@ from pathlib import Path
 
 class Bell:
     def __init__(self, directory: Path, topic: str) -> None:
-        with contextlib.suppress(FileExistsError):
-            directory.mkdir()
-            directory.chmod(directory.parent.stat().st_mode)
         name = f"{topic}-{os.urandom(8).hex()}"
         # It gets its name only once it is open: a pipe with no reader is swept away.
         draft, self._path = directory / f".{name}", directory / name

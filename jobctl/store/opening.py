@@ -9,7 +9,7 @@ from jobctl.store.sqlite import SQLite
 def open_ledger(places: Places, patience: float = 60.0) -> Database:
     """`patience` is how long a write waits for the lock. Nothing connects until it is used."""
     if places.database is None:
-        return SQLite(places.shared, patience)
+        return SQLite(places, patience)
     if not places.database.startswith(("postgresql://", "postgres://")):
         raise InvalidInput("the database must be a URL that starts with postgresql://")
     try:

@@ -27,6 +27,11 @@ class Places:
         return Path(self.state_dir, "ledger")
 
     @property
+    def bells(self) -> Path:
+        """Open to the group too, but beside the ledger, where no guest can swap it for a link."""
+        return Path(self.state_dir, "bells")
+
+    @property
     def private(self) -> Path:
         """What says which commands run, and secrets. Only the owner gets in."""
         return Path(self.state_dir, "private")
@@ -44,12 +49,13 @@ class Places:
         try:
             if not self.runners.is_dir() and not self._belongs_to_another():
                 Path(self.state_dir).mkdir(0o700, parents=True, exist_ok=True)
-                for directory in self.private, self.shared:
+                for directory in self.private, self.shared, self.bells:
                     directory.mkdir(0o700, exist_ok=True)
                 self.open_to(None)
                 self.runners.mkdir(0o700, exist_ok=True)
             if not self._belongs_to_another():
                 self.shared.mkdir(0o700, exist_ok=True)
+                self.bells.mkdir(0o700, exist_ok=True)
                 return True
             os.listdir(self.shared)
         except OSError as error:
@@ -69,17 +75,16 @@ class Places:
             gid = grp.getgrnam(group).gr_gid if group else -1
         except KeyError:
             raise InvalidInput(f"group = {group!r}: this host has no such group") from None
-        modes = {self.shared: 0o2770}
-        for path in self.shared.rglob("*"):
-            modes[path] = 0o2770 if path.is_dir() else 0o660
-        if group or set(os.listdir(self.state_dir)) <= {"ledger", "private", "lost+found"}:
-            modes[Path(self.state_dir).resolve()] = 0o750  # but not a directory of other things
+        modes = {self.shared: 0o2770, self.bells: 0o2770}
+        modes |= dict.fromkeys(self.shared.iterdir(), 0o660)
+        if group or set(os.listdir(self.state_dir)) <= {"bells", "ledger", "private", "lost+found"}:
+            modes[Path(self.state_dir)] = 0o750  # but not a directory of other things
         for path, mode in modes.items():
-            # What a guest created is the guest's to change.
-            with contextlib.suppress(FileNotFoundError):
-                if not path.is_symlink() and path.stat().st_uid == os.geteuid():
+            # What a guest created is the guest's to change, and may be a link.
+            with contextlib.suppress(FileNotFoundError, NotImplementedError):
+                if path.lstat().st_uid == os.geteuid():
                     os.chown(path, -1, gid, follow_symlinks=False)
-                    path.chmod(mode if group or path.is_fifo() else mode & 0o700)
+                    os.chmod(path, mode if group else mode & 0o700, follow_symlinks=False)
 
     def remember(self) -> None:
         """Record the daemon's places, which other commands then use by default."""

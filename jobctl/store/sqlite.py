@@ -14,6 +14,7 @@ from typing import Any
 from jobctl.errors import StoreBusy, StoreError
 from jobctl.store import bells, schema
 from jobctl.store.database import Database, Listener, Row, Topic
+from jobctl.store.places import Places
 
 _TYPES = {"id": "INTEGER PRIMARY KEY", "blob": "BLOB", "narrow": "WITHOUT ROWID"}
 _TYPES["rising_id"] = "INTEGER PRIMARY KEY AUTOINCREMENT"
@@ -58,19 +59,32 @@ class SQLite(Database):
     clustered = False
     poll = 5.0
 
-    def __init__(self, directory: Path, patience: float) -> None:
+    def __init__(self, places: Places, patience: float) -> None:
         super().__init__(patience)
-        self._path = directory / "ledger.db"
-        self._bells = str(directory / "bells")
+        self._path = places.shared / "ledger.db"
+        self._bells = str(places.bells)
         self._connection: sqlite3.Connection | None = None
 
     def _connect(self) -> sqlite3.Connection:
-        if not self._path.exists():
-            self._path.touch(0o660)  # the directory decides who gets here
+        try:
+            self._path.touch(0o660, exist_ok=False)  # the directory decides who gets here
+        except FileExistsError:
+            pass
+        except OSError as error:
+            raise StoreError(f"cannot create {self._path}: {error.strerror}") from None
         connection = self._connection = sqlite3.connect(
-            self._path, timeout=0, autocommit=True, check_same_thread=False, cached_statements=256
+            f"{self._path.as_uri()}?mode=rw",
+            uri=True,
+            timeout=0,
+            autocommit=True,
+            check_same_thread=False,
+            cached_statements=256,
         )
         try:
+            # A guest can write in the directory, and must not have another file opened for it.
+            opened = Path(self.rows("PRAGMA database_list")[0][2])
+            if opened != self._path.parent.resolve() / self._path.name:
+                raise StoreError(f"{self._path} is a link; move the whole state directory instead")
             self.execute("PRAGMA synchronous = FULL")
             if self.value("PRAGMA user_version") != schema.VERSION:
                 self._migrate()

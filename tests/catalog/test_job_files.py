@@ -24,6 +24,7 @@ def definition(site, job_id):
     [
         ("", "defines no job"),
         ('command = "x', "not valid TOML"),
+        ('command =\xa0"x"', "column 10): a no-break space"),
         ('comand = "x"', "unknown key 'comand'; did you mean 'command'?"),
         ('command = "x"\nschedule = "@daily"', "did you mean 'cron'?"),
         ('cron = "@daily"', "exactly one of command, script and call; it has none"),

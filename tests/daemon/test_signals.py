@@ -86,6 +86,16 @@ def test_a_killed_runner_is_replaced_and_its_job_ended_before_the_retry(either_s
     assert site.json("show", "--run", run.id)["attempts"][0]["reason"] == "lost"
 
 
+def test_a_runner_that_is_killed_during_a_stop_leaves_no_job_behind(site):
+    site.configure(shutdown_wait=600)
+    run = start_a_run(site)
+    site.daemon.terminate()
+    wait_for(lambda: "stopping" in site.log)
+    os.kill(site.pids("runner")[0], signal.SIGKILL)
+    assert site.daemon.wait(30) == 0
+    assert site.run(run.id).reason == "lost" and not is_running(int(site.lines("pids")[0]))
+
+
 def test_one_daemon_for_a_state(site):
     assert not site.json("status", status=1)["running"]
     site.start()

@@ -50,6 +50,16 @@ def test_the_state_is_private_whatever_the_umask(site):
         assert stat.S_IMODE(path.stat().st_mode) == 0o700
 
 
+def test_a_ledger_that_was_swapped_for_a_link_is_not_followed(site):
+    site.space.places.prepare()
+    (site.state_dir / "ledger/ledger.db").symlink_to(victim := site.out / "victim")
+    site.cli("list", status=1)
+    assert not victim.exists()
+    victim.touch(0o644)
+    assert "is a link" in site.cli("daemon", status=1).stderr
+    assert (victim.stat().st_size, stat.S_IMODE(victim.stat().st_mode)) == (0, 0o644)
+
+
 def python_for_nobody(code):
     """This interpreter may lie in a home directory that others cannot enter."""
     for python in os.path.realpath(sys.executable), "/usr/bin/python3":
