@@ -128,7 +128,9 @@ def _from_finding(
     code = str(hash((stamp(path), *loaded.depends.values())))
     if loaded.error:
         # What it lacks may be about to arrive beside it.
-        for other in filter(None, (not loaded.too_slow and os.path.dirname(path), how.env_file)):
+        for other in filter(
+            None, (None if loaded.too_slow else os.path.dirname(path), how.env_file)
+        ):
             loaded.depends[other] = stamp(other)
         return loaded
     jobs: dict[str, Definition] = {}

@@ -37,7 +37,7 @@ class Command(SingleRun):
 
     def on_exit(self, end: Exit | None) -> None:
         # The kernel's peak includes the runner that the process began as, and hides a lower one.
-        if end and end.memory <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10:
+        if end and (end.memory or 0) <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10:
             end = end._replace(memory=None)
         super().on_exit(end)
 

@@ -35,7 +35,10 @@ def test_no_signal_is_blocked_or_ignored_and_no_descriptor_strays(site):
     site.job("descriptors", command=["ls", "/proc/self/fd"])
     with open(os.devnull) as stray:
         site.start(preexec_fn=spoil, pass_fds=[stray.fileno()])
-    assert site.cli("run", "signals").stdout.split()[1::2] == ["0" * 16] * 2
+    # Not the C library's own two, which its posix_spawn ignores and no program can set.
+    settable = sum(1 << number - 1 for number in signal.valid_signals())
+    masks = site.cli("run", "signals").stdout.split()[1::2]
+    assert [int(mask, 16) & settable for mask in masks] == [0, 0]
     assert site.cli("run", "descriptors").stdout.split() == ["0", "1", "2", "3"]
     assert site.stop() == 0
 
