@@ -76,6 +76,8 @@ class Command(SingleRun):
                 stderr=opened[3],
                 cwd=environment.cwd,
                 env=env,
+                # Ours all close on exec, and some builds of Python would walk /proc to find them.
+                close_fds=bool(environment.switch_user),
                 **options,
             )
             self._attach(pid, stderr=opened.pop(2), stdout=opened.pop(0))

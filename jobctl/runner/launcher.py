@@ -21,6 +21,7 @@ from jobctl.system.environment import environment_of
 from jobctl.system.log import logger
 
 _LONGEST_SPELL = 1.0  # of starting processes, before the loop gets a turn
+_LIKELY_RUNNING = 24  # of the short commands that were started last
 
 
 class Launcher:
@@ -68,10 +69,14 @@ class Launcher:
             process = group.popleft()
             process.start()
             if process.claims:
-                started.append((process.job, process.claims[0]))
+                started.append((process, process.claims[0]))
+            # Each spawn copies and closes every open pipe, so let go of those that have ended.
+            if len(started) > _LIKELY_RUNNING:
+                started[-_LIKELY_RUNNING][0].drain()
         if group:
             self._host.loop.later(0.001, partial(self._start, group))
-        for job, claim in started:
+        for process, claim in started:
+            job = process.job
             # The ending's line says it all for on-demand runs, which can be very many.
             level = logging.INFO if job.scheduled else logging.DEBUG
             if logger.isEnabledFor(level):
