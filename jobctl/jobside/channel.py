@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 VARIABLE = "JOBCTL_RUNNER"  # "runner:token": where to call, and the mark of the run's processes
 _encode = json.JSONEncoder(separators=(",", ":")).encode
+_decode = json.JSONDecoder().raw_decode
 
 
 def address(runner: str) -> str:
@@ -55,7 +56,7 @@ class Channel:
         finally:
             self._received = b"".join(parts)
         line, _, self._received = self._received.partition(b"\n")
-        return json.loads(line.decode())
+        return _decode(line.decode())[0]
 
     def ask(self, method: str, *arguments: object) -> Any:
         with self._asking:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import _io
+import _signal  # type: ignore[import-not-found]  # `signal` would touch thirty more pages
 import atexit
 import gc
 import os
-import signal
 import sys
 
 from jobctl.errors import Cancelled
@@ -24,15 +24,15 @@ def _cancel(*_: object) -> None:
 
 def _forget_cancel() -> None:
     """What the job forks, such as a pool's workers, expects TERM to end it."""
-    if getattr(signal.getsignal(signal.SIGTERM), "__module__", "").startswith("jobctl."):
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if getattr(_signal.getsignal(_signal.SIGTERM), "__module__", "").startswith("jobctl."):
+        _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)
 
 
 def main(line: channel.Channel) -> None:
     """Returns, or raises SystemExit, only if the interpreter's own shutdown is needed."""
     channel.adopt(line)
     os.register_at_fork(after_in_child=_forget_cancel)
-    signal.signal(signal.SIGTERM, _cancel)
+    _signal.signal(_signal.SIGTERM, _cancel)
     modules, pid = len(sys.modules), os.getpid()
     try:
         order = line.receive()
@@ -42,8 +42,8 @@ def main(line: channel.Channel) -> None:
     except Cancelled:
         # Die of the signal, so that the exit status is the true one, but clean up first.
         _clean_up()
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        os.kill(os.getpid(), signal.SIGTERM)
+        _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)
+        os.kill(os.getpid(), _signal.SIGTERM)
     except SystemExit:
         raise
     except BaseException as error:
@@ -60,7 +60,8 @@ def main(line: channel.Channel) -> None:
 
 def _obey(line: channel.Channel, order: dict[str, Any]) -> None:
     os.chdir(order["cwd"])
-    os.environ.update(order["variables"])
+    for name, value in order["variables"].items():  # update() would go through the ABCs
+        os.environ[name] = value
     if order["stdin"] is not None:
         import tempfile
 

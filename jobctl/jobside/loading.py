@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from importlib import machinery
@@ -17,7 +18,6 @@ _compiled: dict[str, tuple[object, CodeType]] = {}
 
 
 def compiled(path: str) -> CodeType:
-    """The template calls this before it forks, so that a run finds its code ready."""
     status = os.stat(path)
     stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     if path not in _compiled or _compiled[path][0] != stamp:
@@ -35,15 +35,26 @@ class _SourceOnly(machinery.SourceFileLoader):
         return compiled(self.path)
 
 
+@functools.cache
+def _finder(directory: str) -> machinery.FileFinder:
+    return machinery.FileFinder(
+        directory,
+        (_SourceOnly, machinery.SOURCE_SUFFIXES),
+        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+    )
+
+
+def get_ready(path: str) -> None:
+    """The template calls this before it forks, so that a run finds its code compiled."""
+    compiled(path)
+    _finder(os.path.dirname(path))
+
+
 def offer_helpers(directory: str) -> None:
     """Last on the path, so that a job file called redis.py does not hide the library."""
     if directory not in sys.path:
         sys.path.append(directory)
-        sys.path_importer_cache[directory] = machinery.FileFinder(
-            directory,
-            (_SourceOnly, machinery.SOURCE_SUFFIXES),
-            (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
-        )
+        sys.path_importer_cache[directory] = _finder(directory)
 
 
 def execute(path: str, name: str) -> ModuleType:

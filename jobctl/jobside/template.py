@@ -1,10 +1,10 @@
 """The small process that Python runs are forked from. It compiles users' code but never runs it."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` would touch thirty more pages
 import _socket
 import gc
 import os
 import select
-import signal
 import struct
 
 from jobctl.jobside import child, loading
@@ -18,6 +18,9 @@ _PASSED = struct.Struct("3i")
 
 
 def main() -> None:
+    # A run's cost is the pages that it copies by writing to them. Collecting here empties the
+    # interpreter's free lists, which a child's own collection would chase all over the heap.
+    gc.collect()
     if line := _serve():
         child.main(line)
 
@@ -30,8 +33,8 @@ def _serve() -> Channel | None:
         os.dup2(nowhere, standard)
     os.close(nowhere)
     woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    _signal.signal(_signal.SIGCHLD, lambda *_: None)
+    _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     events = select.poll()
     events.register(runner, select.POLLIN)
     events.register(woken, select.POLLIN)
@@ -44,8 +47,8 @@ def _serve() -> Channel | None:
                 elif not (request := runner.recv(8192)):
                     return None
                 elif line := _fork(runner, os.fsdecode(request[1:])):
-                    signal.set_wakeup_fd(-1)
-                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    _signal.set_wakeup_fd(-1)
+                    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
                     runner.close()
                     os.close(woken)
                     os.close(wake)
@@ -66,13 +69,14 @@ def _report_exits(runner: _socket.socket) -> None:
 def _fork(runner: _socket.socket, path: str) -> Channel | None:
     if path:
         try:  # noqa: SIM105
-            loading.compiled(path)
+            loading.get_ready(path)
         except Exception:  # the run meets the same error, and reports it
             pass
     gc.freeze()  # or the child's first collection would copy every page
     opened: list[int] = []
     try:
-        opened += (end.detach() for end in _socket.socketpair())
+        near, far = _socket.socketpair()
+        opened += near.detach(), far.detach()
         opened += os.pipe()
         opened += os.pipe()
         if pid := os.fork():
