@@ -1,5 +1,6 @@
 """Starting the daemon, asking after it, and making it reload."""
 
+import gc
 import os
 import signal
 import time
@@ -45,6 +46,7 @@ def become(places: Places, options: dict[str, Any]) -> NoReturn:
     except OSError as error:
         raise JobctlError(f"cannot create {places.jobs_dir}: {error.strerror}") from None
     places.remember()
+    gc.disable()  # this process is about to be replaced
     Refresher(places, local, db).refresh(patience=0)
     local.close()
     db.close()

@@ -66,10 +66,10 @@ class Service:
 
     def run(self) -> None:
         self._configure()
-        with contextlib.suppress(JobctlError):  # the reloader will say what is wrong
-            if changes.find(self._places, self._local).files:
-                self._start_at = time.monotonic() + _FIRST_LOAD
         self._reloader.look()
+        with contextlib.suppress(JobctlError):  # the reloader has said what is wrong
+            if self._reloader.is_loading and changes.find(self._places, self._local).files:
+                self._start_at = time.monotonic() + _FIRST_LOAD
         while not (self._is_leaving or (self._stop and self._stop.is_over())):
             self._loop.turn(0.05 if self._stop else self._step())
         self._companions.retire()

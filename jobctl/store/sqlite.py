@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from jobctl.errors import StoreBusy, StoreError
 from jobctl.store import bells, schema
@@ -73,7 +74,8 @@ class SQLite(Database):
         except OSError as error:
             raise StoreError(f"cannot create {self._path}: {error.strerror}") from None
         connection = self._connection = sqlite3.connect(
-            f"{self._path.as_uri()}?mode=rw",
+            # Path.as_uri would import ssl and email: 15 ms and 8 MiB in every process.
+            f"file://{quote(os.fsencode(self._path))}?mode=rw",
             uri=True,
             timeout=0,
             autocommit=True,

@@ -34,7 +34,8 @@ def read_text(path: str | Path) -> str:
     try:
         if os.path.getsize(path) > limits.JOB_FILE:
             raise InvalidInput("the file is larger than the limit of 8 MiB")
-        return Path(path).read_text("utf-8-sig")
+        with open(path, encoding="utf-8-sig") as file:
+            return file.read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InvalidInput(f"line {line} is not UTF-8; save the file as UTF-8") from None
