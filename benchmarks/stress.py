@@ -1,8 +1,12 @@
 """Workloads for jobctl alone: a long backlog, a large store, a busy node and a slow disk."""
 
+import json
 import math
+import operator
 import os
+import random
 import shlex
+import subprocess
 import time
 from datetime import datetime
 from pathlib import Path
@@ -24,6 +28,10 @@ from jobctl import job
 def noop():
     return 1
 """
+
+
+def places(session):
+    return f"{PLACES} --database {{url}}" if session.url else PLACES
 
 
 def queue_runs(app, job, count):
@@ -58,7 +66,7 @@ def backlog(session, waiting=1_000_000):
     app = session.load()
     app.write_job("parked", command="true", priority=10, queue="parked")
     app.write_job("limited", command="true", priority=10, rate_limit="1/1h")
-    session.rig.run(*session.argv(f"jobctl pause --queue parked {PLACES}"))
+    session.rig.run(*session.argv(f"jobctl pause --queue parked {places(session)}"))
     queue_runs(app, "parked", waiting // 2)
     queue_runs(app, "limited", waiting // 2 + 1)  # the limit lets the first one through
     launch_and_settle(session)
@@ -73,6 +81,21 @@ def backlog100(session):
     return backlog(session, 100)
 
 
+def handover(session):
+    """From a trigger on a machine that has only the database, to the start on an idle node."""
+    from jobctl import Client
+
+    session.load()
+    launch_and_settle(session)
+    elsewhere = session.rig.dir / "elsewhere"
+    client, triggered = Client(elsewhere / "jobs.d", elsewhere / "state", session.url), []
+    for _ in range(100):
+        time.sleep(random.uniform(0.02, 0.04))
+        triggered.append(time.time())
+        client.run("python", timeout=5)
+    return summary([*map(operator.sub, session.rig.stamps("python"), triggered)])
+
+
 def time_store_commands(session, runs, commands):
     # Retention would otherwise prune the history that is being measured.
     session.jobctl_config.write_text(f"keep_size = {2**40}\n")
@@ -85,7 +108,7 @@ def time_store_commands(session, runs, commands):
     for command in commands:
         name = command.split()[0]
         try:
-            result[name] = summary(session.time_command(f"jobctl {command} {PLACES}"))
+            result[name] = summary(session.time_command(f"jobctl {command} {places(session)}"))
         except RuntimeError as error:  # the store took minutes to fill: keep the other figures
             result[name] = {"error": str(error)}
     return result
@@ -110,7 +133,6 @@ def lateness_during(session, load):
     # The slot is recorded too, because a run may be more than a second late here.
     command = f'date "+$JOBCTL_SCHEDULED_AT %s.%N" >> {shlex.quote(str(ticks))}'
     session.app.write_job("tick", cron="* * * * * *", overlap="allow", command=command)
-    session.launch()
     if not wait_until(ticks.exists, time.time() + 10):
         raise TimeoutError("the one-second job never ran")
     first = math.ceil(time.time())
@@ -134,6 +156,7 @@ def busy_draining(session):
             complete_runs(session, "python", 100_000)
 
     session.load()
+    session.launch()
     return lateness_during(session, drain_repeatedly)
 
 
@@ -147,7 +170,24 @@ def busy_logging(session):
 
     app = session.load()
     app.write_job("flood", command=["yes", "x" * 79])
+    session.launch()
     return lateness_during(session, write_flat_out)
+
+
+def busy_pruning(session, runs=5_000_000):
+    def prune_all():
+        session.jobctl_config.write_text("keep = 1\n")
+        session.rig.run(*session.argv(f"jobctl reload {PLACES}"))
+        history = session.argv(f"jobctl history noop --limit 100 --json {PLACES}")
+        # Not `count`, which would read the whole history again and again.
+        if not wait_until(lambda: len(printed(history)) < 100, time.time() + 600, interval=3):
+            raise TimeoutError("the history was not pruned")
+
+    def printed(argv):
+        return json.loads(session.rig.popen(*argv, stdout=subprocess.PIPE).communicate()[0])
+
+    time_store_commands(session, runs, [])
+    return lateness_during(session, prune_all)
 
 
 def on_slow_disk(session, workload):

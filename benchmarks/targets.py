@@ -73,6 +73,10 @@ TARGETS = [
     # The aim is the same time; the margin is for noise between two medians.
     row("backlog", "round trip with 1,000,000 waiting, median ms", "<= 1.2",
         "backlog jobctl-reuse p50_ms", "backlog100 jobctl-reuse p50_ms"),
+    row("backlog", "the same on PostgreSQL", "<= 1.2",
+        "backlog jobctl-postgres p50_ms", "backlog100 jobctl-postgres p50_ms"),
+    row("handover", "trigger on one node to start on another, median ms", "<= 10",
+        "handover jobctl-postgres p50_ms"),
     row("large", "list with 10,000 jobs, median ms", "<= 3",
         "many_jobs jobctl list.p50_ms", "empty_store jobctl list.p50_ms"),
     *(
@@ -86,6 +90,8 @@ TARGETS = [
         "busy_draining jobctl-reuse p99_ms"),
     row("busy", "lateness while a job floods its log, p99 ms", "< 100",
         "busy_logging jobctl p99_ms"),
+    row("busy", "lateness while 5,000,000 runs are pruned, p99 ms", "< 100",
+        "busy_pruning jobctl p99_ms"),
     row("slow-disk", "herd, last start, s", "<= 2",
         "slow_herd jobctl last_s", "herd jobctl last_s"),
     row("slow-disk", "isolated, runs/s", ">= 0.5",

@@ -145,7 +145,8 @@ class _Limits:
 def _fetch(db: Database, lane: Lane, limit: int, family: int | None) -> list[Claim]:
     related = "" if family is None else f"AND coalesce(root, id) = {family:d}"
     sql = f"SELECT {', '.join(Claim._fields)} FROM runs WHERE {READY} AND lane = ? {related}"
-    rows = db.rows_within(_BYTES_A_LANE, "args", f"{sql} {_ORDER} LIMIT ?", str(lane), limit)
+    sql += f" {_ORDER} LIMIT ? + 0"  # SQLite plans a statement anew for each bare limit
+    rows = db.rows_within(_BYTES_A_LANE, "args", sql, str(lane), limit)
     if 0 < len(rows) < limit and sum([len(row[2]) for row in rows]) >= _BYTES_A_LANE:
         db.ring("work")
     return [*map(Claim._make, rows)]
