@@ -93,7 +93,7 @@ def handover(session):
         time.sleep(random.uniform(0.02, 0.04))
         triggered.append(time.time())
         client.run("python", timeout=5)
-    return summary([*map(operator.sub, session.rig.stamps("python"), triggered)])
+    return summary([*map(operator.sub, session.rig.stamps("python"), triggered, strict=True)])
 
 
 def time_store_commands(session, runs, commands):

@@ -51,7 +51,7 @@ def test_links_lead_somewhere():
                 ]
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/queue.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/queue.md"])
 def test_python_examples(site, page):
     """A block that starts with a file's name is that file. Any other is a program."""
     programs = []
