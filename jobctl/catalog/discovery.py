@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,8 @@ from jobctl.system.environment import environment_of, interpreter_of
 type Finding = dict[str, Any]
 """What `jobside.probe` says of one module."""
 
+_MANY = 30
+
 
 def probe(paths: list[str], how: Job, timeout: float) -> Iterator[list[Finding]]:
     """The findings as they come. Each path gets one, whatever goes wrong."""
@@ -22,6 +25,8 @@ def probe(paths: list[str], how: Job, timeout: float) -> Iterator[list[Finding]]
         for findings in _run(paths, how, timeout):
             missing -= {finding["path"] for finding in findings}
             yield findings
+            if len(missing) > _MANY:
+                time.sleep(0.1)  # lets findings gather, since each list of them costs commits
     except (InvalidInput, OSError) as error:
         yield [{"path": path, "error": f"cannot be imported: {error}"} for path in missing]
 
