@@ -1,15 +1,17 @@
 """Jobs and runs a page at a time, for when there are too many to list."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 from jobctl.api import jobs, runs
+from jobctl.api.waiting import Scene
 from jobctl.api.workspace import Workspace
 from jobctl.errors import InvalidInput
 from jobctl.model import values
 from jobctl.model.run import Run
-from jobctl.store import browsing, history, listings, pauses
+from jobctl.store import browsing, history, inquiries, listings, pauses
 
 type Only = Literal["running", "failing", "paused", "broken"]
 
@@ -39,13 +41,17 @@ def _matching(space: Workspace, search: str, tag: str | None) -> list[str]:
 
 
 def job_page(
-    space: Workspace, search: str, tag: str | None, only: Only | None, part: slice
-) -> tuple[list[jobs.Row], int]:
-    """A part of the jobs that match, in the order of their ids, and the number of all."""
+    space: Workspace, search: str, tag: str | None, only: Only | None, part: slice, recent: int
+) -> tuple[Sequence[Mapping[str, Any]], int]:
+    """A part of the jobs that match, each with its `recent` last runs, and the number of all."""
     ids = _matching(space, search, tag) if search or tag else listings.job_ids(space.db)
     if only:
         ids = [*filter(_only(space, only).__contains__, ids)]
-    return jobs.rows_of(space, browsing.listings_of(space.db, ids[part])), len(ids)
+    rows = jobs.rows_of(space, browsing.listings_of(space.db, ids[part]))
+    if not recent:
+        return rows, len(ids)
+    last = {row["id"]: browsing.marks(space.db, row["id"], recent) for row in rows}
+    return [{**row, "recent": marks(space, last[row["id"]])} for row in rows], len(ids)
 
 
 def marks(space: Workspace, found: list[browsing.Mark]) -> list[dict[str, Any]]:
@@ -60,15 +66,20 @@ def marks(space: Workspace, found: list[browsing.Mark]) -> list[dict[str, Any]]:
     ]
 
 
-def recent(space: Workspace, job_id: str, count: int) -> list[dict[str, Any]]:
-    return marks(space, browsing.marks(space.db, job_id, count))
-
-
 def brief(space: Workspace, run: Run) -> dict[str, Any]:
     """A run in a list: without its result, which may be megabytes."""
     summary = runs.summary(space, replace(run, result=None))
     del summary["result"]
     return summary
+
+
+def run_in_full(space: Workspace, run_id: int) -> dict[str, Any]:
+    """With what holds it back, in the words of `why`."""
+    details = runs.details(space, run_id) | {"waiting": None}
+    if details["state"] in ("held", "queued"):
+        for run in inquiries.by_id(space.db, [run_id]):
+            details["waiting"] = Scene(space).obstacle(run).text
+    return details
 
 
 def run_page(

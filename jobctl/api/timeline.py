@@ -16,24 +16,21 @@ _MARKS = 100  # on each side of now, in a lane
 
 
 class Timeline:
-    """Remembers each schedule's next slot, which takes seconds to work out for 10,000 jobs."""
+    """Remembers each schedule's next slot, which is slow to work out for 10,000 jobs."""
 
     def __init__(self, space: Workspace) -> None:
         self._space = space
         self._next: dict[str, float] = {}
 
-    def _next_slot(self, job_id: str, now: float) -> float:
-        job = listings.find(self._space.db, job_id)
-        schedule = schedule_of(job) if job else None
-        return (schedule and schedule.after(now)) or math.inf
-
     def _soonest(self, now: float, end: float) -> list[str]:
-        db, slots = self._space.db, {}
+        db = self._space.db
         timings, paused = browsing.timings(db), pauses.in_force(db, end)
-        for job_id, timing in timings:
-            if timing not in slots:
-                known = self._next.get(timing, 0.0)
-                slots[timing] = known if known > now else self._next_slot(job_id, now)
+        slots = {timing: self._next.get(timing, 0.0) for _, timing in timings}
+        stale = {timing: job_id for job_id, timing in timings if slots[timing] <= now}
+        for listing in browsing.listings_of(db, list(stale.values())):
+            if listing.definition and listing.timing in stale:
+                schedule = schedule_of(listings.parse(listing.definition))
+                slots[listing.timing] = (schedule and schedule.after(now)) or math.inf
         self._next = slots
         due = {(slots[timing], job) for job, timing in timings if job not in paused}
         return [job for slot, job in heapq.nsmallest(_LANES, due) if slot <= end]
@@ -42,14 +39,15 @@ class Timeline:
         space = self._space
         job = listings.find(space.db, job_id)
         slots = schedules.coming_of(space, job, now) if job else iter(())
-        coming = list(islice(takewhile(end.__ge__, slots), _MARKS))
-        found = browsing.marks(space.db, job_id, _MARKS)
+        coming = list(islice(takewhile(end.__ge__, slots), _MARKS + 1))
+        found = browsing.marks(space.db, job_id, _MARKS + 1)
         recent = [mark for mark in found if (mark.ended_at or now) >= start]
         return {
             "job": job_id,
-            "runs": marks(space, recent),
-            "coming": [*map(space.iso, coming)],
-            "truncated": _MARKS in (len(recent), len(coming)),
+            "runs": marks(space, recent[-_MARKS:]),
+            "coming": [*map(space.iso, coming[:_MARKS])],
+            "more_runs": len(recent) > _MARKS,
+            "more_coming": len(coming) > _MARKS,
         }
 
     def around_now(self, reach: float) -> dict[str, Any]:

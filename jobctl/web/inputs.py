@@ -1,12 +1,13 @@
 """What requests may hold. An unknown field is refused, so none can name a command."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Path
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
 from jobctl import limits
 from jobctl.api.browsing import Only
+from jobctl.model.values import parse_duration
 
 LARGEST_ID = (1 << 53) - 1  # what JSON carries exactly
 
@@ -16,9 +17,20 @@ JobId = Annotated[str, Path(max_length=255)]
 RunId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 Text = Annotated[str, Field(min_length=1, max_length=limits.KEY)]
 Instant = Annotated[Text, Field(description="ISO 8601, such as 2030-06-01T03:00+02:00.")]
-Seconds = Annotated[float, Field(ge=0, le=limits.DURATION)]
-Duration = Annotated[Text | Seconds, Field(description="Seconds, or text such as 1h30m.")]
 Priority = Annotated[int, Field(ge=-limits.PRIORITY, le=limits.PRIORITY)]
+
+
+def _duration(value: object) -> object:
+    """A union would complain once for each of its members. The value stays as it was written."""
+    parse_duration(value)
+    return value
+
+
+_Words = Annotated[Text, Field(description="Such as 1h30m.")]
+_Seconds = Annotated[float, Field(ge=0, le=limits.DURATION, description="Seconds.")]
+_SomeSeconds = Annotated[float, Field(gt=0, le=limits.DURATION, description="Seconds.")]
+Duration = Annotated[Any, PlainValidator(_duration, _Words | _Seconds)]
+Period = Annotated[Any, PlainValidator(_duration, _Words | _SomeSeconds)]
 
 
 class _Body(BaseModel):
@@ -45,9 +57,7 @@ class Trigger(_Body):
 
 
 class Pause(_Body):
-    duration: Duration | None = Field(
-        default=None, alias="for", description="Resume after this long."
-    )
+    duration: Period | None = Field(default=None, alias="for", description="Resume after it.")
 
 
 class RunChange(_Body):
@@ -61,9 +71,15 @@ class Schedule(_Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"cron": "30 2 * * *"}]})
 
     cron: Text | None = None
-    every: Duration | None = None
+    every: Period | None = None
     at: Instant | None = None
     timezone: Text | None = Field(default=None, description="Unchanged, if not given.")
+
+    @model_validator(mode="after")
+    def _drops_no_schedule_by_mistake(self) -> Self:
+        if self.timezone and (self.cron, self.every, self.at) == (None, None, None):
+            raise ValueError("a timezone needs its schedule: give cron, every or at too")
+        return self
 
 
 class _Query(BaseModel):

@@ -89,6 +89,7 @@ class RunDetails(Family):
     memory: int | None
     traceback: str | None
     attempts: list[Attempt]
+    waiting: str | None
 
 
 class Unfinished(TypedDict):
@@ -144,7 +145,8 @@ class Lane(TypedDict):
     job: str
     runs: list[Mark]
     coming: list[str]
-    truncated: bool
+    more_runs: bool
+    more_coming: bool
 
 
 class Timeline(TypedDict):

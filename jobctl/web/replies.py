@@ -26,6 +26,10 @@ def refusal(request: Request, error: HTTPException) -> Json:
     detail = error.detail
     if error.status_code == 413:
         detail = f"the request body is larger than the limit of {format_size(limits.REQUEST_BODY)}"
+    elif isinstance(error.__cause__, RecursionError):
+        detail = f"the request body is nested deeper than the limit of {limits.NESTING}"
+    elif isinstance(error.__cause__, ValueError):
+        detail = f"the body is not valid JSON: {str(error.__cause__).partition(';')[0]}"
     return Json({"detail": detail}, error.status_code, error.headers)
 
 
@@ -40,7 +44,8 @@ def _malformed(request: Request, error: RequestValidationError) -> Json:
             return f"the body is not valid JSON: {fault['ctx']['error']}"
         if isinstance(fault.get("input"), bytes):
             return "the body must be JSON, sent with Content-Type: application/json"
-        return f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))[:100]}: {fault['msg']}"
+        place = ".".join(map(str, fault["loc"][1:] or fault["loc"]))
+        return f"{place[:100]}: {fault['msg'].removeprefix('Value error, ')}"
 
     return Json({"detail": "; ".join(map(in_words, error.errors()[:5]))}, 422)
 

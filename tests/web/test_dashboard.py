@@ -83,9 +83,15 @@ def test_every_action_has_a_button_also_under_a_prefix(site, browser):
     wait_for(lambda: site.run(run).priority == 9 and not browser.texts("dialog"))
     browser.click("button", "Approve")
     browser.find("h1 .badge", "queued")
+    browser.find(".notice", "the queue default is paused")
     browser.click("button", "Cancel")
     browser.click("button", "Rerun")
     browser.find("h1", f"#{run + 1}")
+
+    (site.jobs_dir / "deploy.toml").unlink()  # as for a type that was only ever pushed
+    browser.click("h1 a", "deploy")
+    browser.find(".heading", "No file defines")
+    browser.find("td a", f"#{run}")
 
 
 def test_users_text_stays_text_and_fits_a_phone(site, browser):

@@ -75,6 +75,7 @@ def test_waiting_runs_are_changed_approved_and_cancelled(site):
         assert web.post(f"api/runs/{run}/approve").status_code == 409
         ops = web.json("api/queues")[1]
         assert (ops["name"], ops["paused"], ops["queued"]) == ("ops", True, 1)
+        assert web.json(f"api/runs/{run}")["waiting"] == "the queue ops is paused"
         web.post("api/queues/ops/resume")
         assert site.ended(run).state == "succeeded"
         assert web.post(f"api/runs/{run}/change", json={"priority": 1}).status_code == 409
@@ -90,12 +91,17 @@ def test_a_saved_job_gets_another_schedule_but_never_another_command(site):
         assert (job["in_english"], job["keys"]["command"]) == ("every 15m", "echo hello")
         [lane] = [lane for lane in web.json("api/timeline")["lanes"] if lane["job"] == "saved"]
         assert len(lane["coming"]) == 4
+        assert web.put("api/jobs/saved/schedule", json={"every": 20}).json()["schedule"] == "20"
+        [lane] = [lane for lane in web.json("api/timeline")["lanes"] if lane["job"] == "saved"]
+        assert (lane["more_runs"], lane["more_coming"]) == (False, True)
         before = (site.jobs_dir / "saved.toml").read_text()
         for path, body in [
             ("saved/schedule", {"cron": "@daily", "command": "false"}),
             ("saved/schedule", {"cron": '@daily"\ncommand = "false'}),
             ("saved/schedule", {"cron": "@daily", "every": "1h"}),
             ("saved/schedule", {"cron": "\ud800"}),
+            ("saved/schedule", {"timezone": "Asia/Tokyo"}),
+            ("saved/schedule", {"every": {"command": [None]}}),
             ("written/schedule", {"cron": "@daily"}),
         ]:
             headers = {"Content-Type": "application/json"}
@@ -182,7 +188,9 @@ def test_bad_input_gets_a_4xx_that_says_why(either_site):
         (trigger, '{"args": {"a": 1}, "delay": 1e999}', 422, "delay"),
         (trigger, f'{{"args": {{"a": {deep}}}}}', 422, "limit of 100"),
         (trigger, json.dumps({"args": {"a": "x" * (5 << 20)}}), 422, "4 MiB"),
-        (trigger, "[" * 1_000_000, 400, "body"),
+        (trigger, '{"args": {"a": 1}, "delay": true}', 422, "expected a duration"),
+        (trigger, "[" * 1_000_000, 400, "limit of 100"),
+        (trigger, b'{"key": "\xff"}', 400, "not valid JSON"),
     ]
     with Web(either_site) as web:
         wait_for(lambda: len(web.json("api/jobs")) == 3)

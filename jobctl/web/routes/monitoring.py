@@ -10,8 +10,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from jobctl.api import metrics
 from jobctl.api.dashboard import problems
 from jobctl.api.workspace import Workspace
-from jobctl.errors import StoreError
-from jobctl.store import events
 from jobctl.web import outputs
 from jobctl.web.backend import Reader
 from jobctl.web.replies import Json
@@ -39,12 +37,7 @@ class _Collector:
 )
 def health(request: Request) -> Json:
     """Needs no token, and so says no more than this."""
-    space: Workspace = request.app.state.backend.reader
-    try:
-        events.newest(space.db)  # the store must answer too
-        healthy = not problems(space)
-    except StoreError:
-        healthy = False
+    healthy = not problems(request.app.state.backend.reader)
     return Json({"healthy": healthy}, 200 if healthy else 503)
 
 

@@ -46,7 +46,7 @@ def list_runs(space: Reader, query: Annotated[inputs.RunFilter, Query()]) -> Jso
 @router.get("/{id}", response_model=outputs.RunDetails)
 def get_run(space: Reader, id: RunId) -> Json:
     """With its arguments, result, earlier attempts and the first 200 of its descendants."""
-    return Json(runs.details(space, id))
+    return Json(browsing.run_in_full(space, id))
 
 
 @router.get("/{id}/log", response_class=_Bytes)

@@ -37,7 +37,8 @@ function askToRun({ id, keys, parameters }) {
   const needed = (parameters?.required ?? []).map((name) => [name, blanks[shapes[name]?.type] ?? null]);
   const draft = JSON.stringify({ ...Object.fromEntries(needed), ...keys.args }, null, 2);
   const takes = Object.entries(shapes).map(([name, shape]) => `${name}: ${shapeName(shape)}`);
-  const hint = parameters ? `It takes ${takes.join(", ") || "none"}.` : "The job gets them as JOBCTL_ARGS.";
+  const passed = keys.remote ? "The worker gets their values, in order." : "The job gets them as JOBCTL_ARGS.";
+  const hint = parameters ? `It takes ${takes.join(", ") || "none"}.` : passed;
   ask(`Run ${id}`, "Run", [
     field("Arguments, as JSON", h("textarea", { name: "args", rows: 6, spellcheck: "false" }, draft), hint),
     h("div.pair", {},
@@ -71,7 +72,7 @@ export function reschedule(job) {
       field("Schedule", input("text", { value: job.schedule, autofocus: true }),
         "Such as 30 2 * * *, or 15m, or 2030-06-01T03:00."),
     ], ({ kind, text, timezone }) => {
-      const body = { ...(kind && { [kind]: text }), ...(timezone !== job.timezone && { timezone }) };
+      const body = kind ? { [kind]: text, ...(timezone !== job.timezone && { timezone }) } : {};
       return send("PUT", path`api/jobs/${job.id}/schedule`, body, "Saved the schedule");
     }), "schedule");
 }

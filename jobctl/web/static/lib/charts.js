@@ -6,6 +6,8 @@ import { jobLink } from "./widgets.js";
 
 export const OUTCOMES = ["succeeded", "failed", "cancelled", "skipped"];
 
+const MOST_DOTS = 40; // more would run into each other
+
 const percent = (fraction) => `${(100 * fraction).toFixed(2)}%`;
 const compact = new Intl.NumberFormat("en", { notation: "compact" }).format;
 
@@ -64,11 +66,16 @@ export function timelineChart({ start, end, lanes }) {
     style: `--from:${percent(place(run.started_at))};--to:${percent(place(run.ended_at))}`,
   });
   const slot = (iso) => h("i.mark.coming", { title: moment(iso), style: `left:${percent(place(iso))}` });
+  const stretch = (left, right, title) =>
+    h("i.stretch", { title, style: `left:${percent(left)};right:${percent(1 - right)}` });
+  const past = ({ runs, more_runs: more }) =>
+    [more && stretch(0, place(runs[0].started_at), "There may be more runs than are drawn"), runs.map(mark)];
+  const future = ({ coming, more_coming: more }) => coming.length <= MOST_DOTS
+    ? coming.map(slot)
+    : stretch(place(coming[0]), more ? 1 : place(coming.at(-1)), `${more ? "Over " : ""}${counted(coming.length, "run")} to come`);
   const ticks = [0, 1, 2, 3, 4].map((at) => (at === 2 ? "now" : clock(from + (at * length) / 4)));
   return h("figure.timeline", { "aria-label": "Recent and coming runs" },
     lanes.map((lane) => h("div.lane", { "data-key": lane.job },
-      jobLink(lane.job),
-      h("div.track", { class: lane.truncated && "truncated", title: lane.truncated && "Only the nearest runs are drawn" },
-        lane.runs.map(mark), lane.coming.map(slot)))),
+      jobLink(lane.job), h("div.track", {}, past(lane), future(lane)))),
     h("div.ticks", {}, ticks.map((tick) => h("span", {}, tick))));
 }

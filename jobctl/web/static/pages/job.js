@@ -21,7 +21,7 @@ function stats({ totals, next_run, typical_duration, typical_cpu, peak_memory })
     stat("Next run", next_run ? distance(next_run) : "–", next_run ? moment(next_run) : "none is planned"),
     stat("Succeeded", successRate(succeeded, failed), `${number(failed)} failed of ${number(sum(Object.values(totals)))}`),
     stat("Typical duration", duration(typical_duration), typical_cpu == null ? "" : `${duration(typical_cpu)} of CPU`),
-    stat("Peak memory", peak_memory ? size(peak_memory) : "–", "in recent runs"));
+    stat("Peak memory", peak_memory ? size(peak_memory) : "–", peak_memory ? "in recent runs" : "not measured"));
 }
 
 const schedule = (job) =>
@@ -29,7 +29,7 @@ const schedule = (job) =>
     h("p.lead", {}, capital(job.in_english)),
     job.schedule && h("p.muted", {}, job.kind === "cron" && [h("code", {}, job.schedule), " in "], job.timezone),
     h("ol.times", {}, job.next_runs.map((iso) => h("li", {}, moment(iso), muted(distance(iso))))),
-    job.next_runs.length > 0 && job.timezone !== ZONE && h("small.muted", {}, `Shown in your zone, ${ZONE}.`));
+    job.next_runs.length > 0 && job.timezone.replace("Etc/", "") !== ZONE && h("small.muted", {}, `Shown in your zone, ${ZONE}.`));
 
 const definition = (job) =>
   card("Definition", null, facts([
@@ -40,21 +40,39 @@ const definition = (job) =>
     ["nodes", job.nodes.length > 1 && job.nodes.join(", ")],
   ]));
 
+const lastRuns = (id, runs) =>
+  card("Runs", h("a", { href: withQuery("#/runs", { job: id }) }, "All runs"),
+    runs.length ? runTable(runs, { withJob: false }) : empty("It has not run yet."));
+
+function unlessMissing(error) {
+  if (error.status !== 404) throw error;
+}
+
 export default (id) => ({
   title: id,
   async render() {
-    const [job, runs] = await Promise.all([get(path`api/jobs/${id}`), get("api/runs", { job: id, limit: 10 })]);
-    const timed = job.recent.filter((run) => run.duration != null);
-    return [
+    const [job, runs] = await Promise.all([
+      get(path`api/jobs/${id}`).catch(unlessMissing),
+      get("api/runs", { job: id, limit: 10 }),
+    ]);
+    if (!job) {
+      const why = "No file defines this job. It was removed, or it is a type that outside workers execute.";
+      return [heading(h("bdi", {}, id), why), lastRuns(id, runs)];
+    }
+    const top = [
       heading([h("bdi", {}, id), standing(job)], [job.description, tagLinks(job)],
         job.enabled && pauseOrResume("jobs", id, job.paused), runJob(job, "primary")),
       job.error && notice("failed", job.error),
+    ];
+    if (!job.nodes.length) return [top, definition(job), runs.length > 0 && lastRuns(id, runs)]; // it never loaded
+    const timed = job.recent.filter((run) => run.duration != null);
+    return [
+      top,
       job.paused_until && notice("cancelled", `Paused until ${moment(job.paused_until)}.`),
       stats(job),
       columns([
         card("Duration", null, timed.length ? durationChart(timed) : empty("No run has ended yet.")),
-        card("Runs", h("a", { href: withQuery("#/runs", { job: id }) }, "All runs"),
-          runs.length ? runTable(runs, { withJob: false }) : empty("It has not run yet.")),
+        lastRuns(id, runs),
       ], [schedule(job), definition(job)]),
     ];
   },

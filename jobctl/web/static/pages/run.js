@@ -70,8 +70,9 @@ export default function (id) {
       const whole = { href: signed(`api/runs/${run.id}/log`), download: `run-${run.id}.log` };
       return [
         heading([jobLink(run.job), muted(`#${run.id}`), badge(run.state)],
-          !["failed", "running"].includes(run.state) && remark(run), ofRun(run)),
+          ["succeeded", "cancelled", "skipped"].includes(run.state) && remark(run), ofRun(run)),
         note,
+        run.waiting && notice(run.state, `Waiting: ${run.waiting}.`),
         run.state === "running" && run.progress != null && progress(run),
         columns([
           card("Output", h("a", whole, "Download all"), h("div", { id: "log", "data-own": true })),
