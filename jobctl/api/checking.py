@@ -7,13 +7,14 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from jobctl.api import alerting
 from jobctl.catalog import clashes, config_file, directory
 from jobctl.catalog.defining import Surroundings
 from jobctl.catalog.loading import load
 from jobctl.errors import InvalidInput, suggest
 from jobctl.model import cron_warnings, values
 from jobctl.model.config import Config
-from jobctl.model.job import Definition, Job
+from jobctl.model.job import SCHEDULES, Definition, Job
 from jobctl.model.schedule import runs_at_boot, schedule_of
 from jobctl.store.places import Places
 from jobctl.system.environment import Environment, environment_of, inherited, interpreter_of
@@ -23,6 +24,8 @@ _NOT_PROGRAMS = (
     " if kill local printf pwd read readonly return select set shift shopt source test time trap"
     " true type ulimit umask unset until wait while"
 )
+_SHELL_SYNTAX = {"|", "||", "&&", ">", ">>", "<", "2>&1"}
+_LOST_IN_ENV = {*SCHEDULES, "timezone", "timeout", "retries", "lock", "notify", "mail_to", "cwd"}
 
 
 class Finding(NamedTuple):
@@ -33,23 +36,29 @@ class Finding(NamedTuple):
 
 
 def check(places: Places, files: Sequence[str] = ()) -> list[Finding]:
-    """The named files, or else the config file and the whole jobs directory."""
+    """The named files and directories, or else the config file and the whole jobs directory."""
     findings, config = [], Config()
     try:
         config = Config(**config_file.load(places.config))
     except InvalidInput as error:
         message = str(error).removeprefix(f"{places.config}: ")
         findings.append(Finding("error", places.config, None, message))
-    paths = [path for path in dict.fromkeys(map(os.path.abspath, files)) if path != places.config]
-    if not files:
-        names = sorted(directory.scan(places.jobs_dir)[0])
-        paths = [os.path.join(places.jobs_dir, name) for name in names]
-        findings += _ignored(places.jobs_dir, set(names))
-    for path in paths[:]:
-        if why := directory.why_ignored(os.path.basename(path)):
+    paths, jobs_dir = [], places.jobs_dir
+    for path in [_file_meant(name, places.jobs_dir) for name in files] or [places.jobs_dir]:
+        if os.path.isdir(path) or not files:
+            jobs_dir, names = path, sorted(directory.scan(path)[0])
+            paths += [os.path.join(path, name) for name in names]
+            findings += _ignored(path, set(names))
+        elif path == places.config:
+            continue
+        elif not os.path.lexists(path):
+            findings.append(Finding("error", path, None, "there is no such file"))
+        elif why := directory.why_ignored(os.path.basename(path)):
             findings.append(Finding("error", path, None, f"jobctl would ignore it: {why}"))
-            paths.remove(path)
-    around = Surroundings(places.jobs_dir, places.timezone, config)
+        else:
+            paths.append(path)
+    paths = list(dict.fromkeys(paths))
+    around = Surroundings(jobs_dir, places.timezone, config)
     defined: dict[str, Definition] = {}
 
     def owner(job_id: str) -> str | None:
@@ -75,16 +84,21 @@ def check(places: Places, files: Sequence[str] = ()) -> list[Finding]:
     return findings
 
 
+def _file_meant(name: str, jobs_dir: str) -> str:
+    """Every other command takes a job's id, so people type one here too."""
+    candidates = name, *(os.path.join(jobs_dir, name + end) for end in ("", ".toml", ".py"))
+    return os.path.abspath(next(filter(os.path.lexists, candidates), name))
+
+
 def _ignored(jobs_dir: str, counted: set[str]) -> Iterator[Finding]:
     if not os.path.isdir(jobs_dir):
         yield Finding("warning", jobs_dir, None, "the jobs directory does not exist")
         return
     for name in sorted(set(os.listdir(jobs_dir)) - counted - {"__pycache__"}):
-        why = directory.why_ignored(name)
         path = os.path.join(jobs_dir, name)
-        yield Finding(
-            "ignored", path, None, "it is a directory" if os.path.isdir(path) else why or ""
-        )
+        why = "it is a directory" if os.path.isdir(path) else directory.why_ignored(name) or ""
+        why = "it holds an edit that was not saved" if name.startswith(".edit-") else why
+        yield Finding("ignored", path, None, why)
 
 
 def warnings(job: Job, places: Places) -> Iterator[str]:
@@ -94,6 +108,11 @@ def warnings(job: Job, places: Places) -> Iterator[str]:
         yield from cron_warnings.warnings(job.cron, values.zone(job.timezone), now)
     if (schedule := schedule_of(job)) and schedule.after(now) is None:
         yield "its schedule has no time left in the future"
+    for key in sorted(job.env.keys() & _LOST_IN_ENV):
+        yield f"{key} is only a variable, because it stands below [env]; move it above that line"
+    if isinstance(job.command, list) and (syntax := _SHELL_SYNTAX.intersection(job.command)):
+        yield f"{min(syntax)} is a plain argument here; for a shell, make the command one string"
+    yield from alerting.warnings(job, places.path)
     if job.remote is None:
         try:
             environment = environment_of(job)

@@ -33,6 +33,8 @@ class Draft:
     def __init__(self, space: Workspace, job_id: str) -> None:
         space.sync()
         self._space, self.source = space, _source(space, job_id)
+        if not self.source.exists():
+            raise JobctlError(f"{self.source} is gone; `jobctl remove` forgets the job")
         self._original, self._status = self.source.read_bytes(), self.source.stat()
         try:
             folder = tempfile.mkdtemp(prefix=".edit-", dir=self.source.parent)

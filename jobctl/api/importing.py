@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jobctl import limits
-from jobctl.api import alerting, checking, jobs, saved
+from jobctl.api import checking, jobs, saved
 from jobctl.api.workspace import Workspace
 from jobctl.catalog import crontab
 from jobctl.errors import InvalidInput, JobctlError
 from jobctl.model.job import Job
-from jobctl.store import listings, pauses
+from jobctl.store import listings
 
 TAG = "imported"
 SYSTEM_CRONTABS = ("/etc/crontab", "/etc/cron.d")
@@ -136,8 +136,6 @@ def plan(space: Workspace, crontabs: list[Crontab], system: bool, user: str | No
                 continue
             taken.add(job.id)
             doubts = [*entry.warnings, *checking.warnings(job, space.places), *doubts]
-            if job.mail_to and (lack := alerting.lack("mail_to", space.places.path)):
-                doubts.append(lack)
             lines.append(Line(name, entry, job, keys, list(dict.fromkeys(doubts))))
     if errors:
         raise InvalidInput("\n".join(["nothing was imported:", *errors]))
@@ -159,7 +157,7 @@ def save(space: Workspace, lines: list[Line]) -> None:
 
 def to_resume(space: Workspace, lines: list[Line]) -> list[str]:
     """Arguments for `jobctl resume` that wake these jobs and no others. Empty if all are awake."""
-    paused = pauses.in_force(space.db, space.db.now())
+    paused = jobs.paused(space)
     ids = [line.job.id for line in lines if line.job.id in paused]
     tagged = {row["id"] for row in jobs.listing(space, [TAG]) if row["paused"]}
     return ["--tag", TAG] if len(ids) > 1 and tagged == set(ids) else ids
