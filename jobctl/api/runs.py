@@ -4,23 +4,23 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jobctl.api import reservations
+from jobctl.api import reservations, times
 from jobctl.api.workspace import Workspace
-from jobctl.errors import InvalidInput, JobctlError
+from jobctl.errors import InvalidInput, JobctlError, NotFound
 from jobctl.model import values
 from jobctl.model.run import Run
 from jobctl.store import endings, enqueue, events, history, listings, totals
 from jobctl.store.desk import check_arguments, check_priority
+from jobctl.system.text import printable
 
+MOST = 1_000_000
 _MOST_IN_A_TREE = 200
 
 
 def parse_since(space: Workspace, text: str) -> float:
     """A time, or a duration back from now."""
     with values.naming("since", text):
-        if "-" in text[1:]:
-            return values.parse_instant(text, space.places.timezone)
-        return space.db.now() - values.parse_duration(text)
+        return times.since(text, space.places.timezone, space.db.now())
 
 
 def check_known(space: Workspace, job_id: str) -> None:
@@ -35,7 +35,38 @@ def check_known(space: Workspace, job_id: str) -> None:
             space.sync()
         if listings.of_job(db, job_id):
             return
+    if job_id.isdecimal():
+        raise NotFound(f"there is no job {job_id!r}; show, logs and why take --run {job_id}")
     raise listings.unknown(db, job_id)
+
+
+def named(space: Workspace, ids: Sequence[int]) -> list[Run]:
+    """Raises NotFound."""
+    return [history.get(space.db, run) for run in ids]
+
+
+def search(
+    space: Workspace,
+    job_id: str | None,
+    state: str | None,
+    queue: str | None,
+    since: str | None,
+    limit: int,
+) -> list[Run]:
+    """The newest first."""
+    if job_id is not None:
+        check_known(space, job_id)
+    moment = None if since is None else parse_since(space, since)
+    queue = queue and printable(queue)
+    return history.search(space.db, job=job_id, state=state, queue=queue, since=moment, limit=limit)
+
+
+def not_rerun(
+    space: Workspace, job_id: str | None, state: str, queue: str | None, since: str | None
+) -> list[Run]:
+    """The oldest first."""
+    found = search(space, job_id, state, queue, since, MOST)
+    return [run for run in reversed(found) if run.rerun_as is None]
 
 
 def summary(space: Workspace, run: Run) -> dict[str, Any]:
@@ -101,7 +132,7 @@ def details(space: Workspace, run_id: int) -> dict[str, Any]:
 
 def cancel(space: Workspace, ids: Sequence[int]) -> list[Run]:
     """Returns the runs as they were. Cancelling one that has ended changes nothing."""
-    before = [history.get(space.db, run) for run in ids]
+    before = named(space, ids)
     endings.cancel(space.db, list(ids))
     return before
 
@@ -109,7 +140,7 @@ def cancel(space: Workspace, ids: Sequence[int]) -> list[Run]:
 def approve(space: Workspace, ids: Sequence[int]) -> None:
     """All of them or, if one is not held, none."""
     with space.db.transaction():
-        for run in [history.get(space.db, run) for run in ids]:
+        for run in named(space, ids):
             if run.state != "held":
                 raise JobctlError(f"run {run.id} is {run.state}, not held")
         enqueue.approve(space.db, list(ids))

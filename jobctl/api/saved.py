@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jobctl.api import jobs
+from jobctl.api import jobs, times
 from jobctl.api.workspace import Workspace
 from jobctl.catalog import clashes, directory, saving, toml
 from jobctl.catalog.defining import Surroundings, define
@@ -66,6 +66,12 @@ def save(space: Workspace, all_keys: Mapping[str, Mapping[str, Any]], replace: b
 
 def add(space: Workspace, job_id: str | None, keys: Mapping[str, Any], replace: bool) -> Job:
     (files := space.for_files()).sync()
+    if isinstance(at := keys.get("at"), str):
+        zone = keys.get("timezone") or files.config.defaults.get("timezone", files.places.timezone)
+        with values.naming("timezone", zone):
+            zone = values.parse_zone(zone)
+        with values.naming("at", at):
+            keys = {**keys, "at": times.spelled_out(at, zone, time.time())}
     job = vet(files, _invented_id(keys) if job_id is None else job_id, keys, replace)
     save(space, {job.id: keys}, replace)
     return job

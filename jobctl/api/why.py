@@ -1,15 +1,14 @@
 """One plain answer to "why did it not run then?" and "why is it waiting?"."""
 
 import math
-import re
+import os
 import shlex
-from datetime import datetime, time, timedelta
 from typing import Any, NamedTuple
 
-from jobctl.api import runs, schedules
+from jobctl.api import runs, schedules, times
+from jobctl.api.times import Window
 from jobctl.api.waiting import Obstacle, Scene
 from jobctl.api.workspace import Workspace
-from jobctl.errors import InvalidInput
 from jobctl.model import values
 from jobctl.model.job import Job
 from jobctl.model.planning import GRACE
@@ -18,7 +17,6 @@ from jobctl.model.values import format_duration
 from jobctl.store import history, inquiries, listings, slots
 from jobctl.store.inquiries import Brief
 
-_CLOCK = re.compile(r"(today|yesterday)?\s*(\d{1,2}):(\d\d)(?::(\d\d))?")
 _LATE = 5.0
 
 
@@ -28,36 +26,6 @@ class Answer(NamedTuple):
     advice: tuple[str, ...] = ()
     run: int | None = None
     blocked_by: int | None = None
-
-
-class Window(NamedTuple):
-    """The second, minute or day that someone typed."""
-
-    start: float
-    length: float
-    gap: float = 0.0  # the length of the daylight-saving gap that swallowed it
-
-
-def parse_time(text: str, timezone: str, now: float) -> Window:
-    """A time of day alone means the last time that the clock showed it."""
-    typed = text.strip().lower()
-    try:
-        if match := _CLOCK.fullmatch(typed):
-            today = values.to_datetime(now, timezone).replace(tzinfo=None)
-            clock = time(int(match[2]), int(match[3]), int(match[4] or 0))
-            wall = datetime.combine(today, clock)
-            wall -= timedelta(days=match[1] == "yesterday" or (not match[1] and wall > today))
-        else:
-            wall = datetime.fromisoformat(typed.upper())
-        start = values.parse_instant(wall, timezone)
-    except ValueError:
-        raise InvalidInput(
-            f"the time {text!r:.80}: expected 03:00, yesterday 03:00 or 2030-06-01T03:00"
-        ) from None
-    length = 86400 if len(typed) <= 10 and not match else 60
-    length = 1 if re.search(r"\d:\d\d:\d\d", typed) else length
-    shown = values.to_datetime(start, timezone).replace(tzinfo=None)
-    return Window(start, length, 0.0 if wall.tzinfo else (shown - wall).total_seconds())
 
 
 class _Inquiry:
@@ -136,6 +104,9 @@ class _Inquiry:
         if self._is_defined:
             return Answer("disabled", "It has enabled = false.", ("edit", self.job.id))
         for each in self._listed:
+            is_here = self._space.has_catalog and each.node == self._space.local.node_name
+            if is_here and not os.path.lexists(each.source):
+                return Answer("broken", f"Its file {each.source} is gone.", ("remove", self.job.id))
             text = f"Its file {each.source} does not load: {each.error}"
             return Answer("broken", text, ("edit", self.job.id))
         return Answer("removed", "The job has been removed.", ("history", self.job.id))
@@ -260,7 +231,8 @@ def about_job(space: Workspace, job_id: str, when: str | None = None) -> dict[st
     inquiry = _Inquiry(space, job_id)
     if when is None:
         return inquiry.report(inquiry.at_present(), None)
-    window = parse_time(when, inquiry.job.timezone, inquiry.now)
+    with values.naming("time", when):
+        window = times.parse(when, inquiry.job.timezone, inquiry.now)
     return inquiry.report(inquiry.at(window), window.start)
 
 

@@ -4,20 +4,23 @@ import os
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from jobctl.api import checking, saved, schedules
 from jobctl.api.workspace import Workspace
 from jobctl.catalog import toml
-from jobctl.cli import output, wording
+from jobctl.cli import helping, output, wording
 from jobctl.cli.jobs import note_if_unserved
 from jobctl.cli.options import Json, job_argument, option
 from jobctl.errors import InvalidInput
 from jobctl.model.job import TARGETS, Keys
 
+_TEXT_KEYS = ("command", "description", "stdin")
 
-class _WithCommand(TyperCommand):
+
+class _WithCommand(helping.Command):
     """The id is optional, so only the `--` tells it from the command's first word."""
+
+    allow_extra_args = True  # so that `add` can say what was meant
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)
@@ -38,11 +41,13 @@ def _assignments(name: str, given: list[str] | None) -> dict[str, str]:
     return dict(each.split("=", 1) for each in given or ())
 
 
-def _toml_value(text: str) -> object:
+def _value(key: str, text: str) -> object:
+    """As TOML if it reads so, unless that would turn text into a number or a boolean."""
     try:
-        return toml.parse(f"value = {text}")["value"]
+        value = toml.parse(f"value = {text}")["value"]
     except InvalidInput:
         return text
+    return text if key in _TEXT_KEYS and not isinstance(value, str | list) else value
 
 
 def add(
@@ -53,7 +58,7 @@ def add(
     ] = None,
     cron: Annotated[str | None, option(metavar="EXPR", text="A cron expression.")] = None,
     every: Annotated[str | None, option(metavar="DURATION", text="An interval, as 5m.")] = None,
-    at: Annotated[str | None, option(metavar="TIME", text="Once, as 2030-06-01T03:00.")] = None,
+    at: Annotated[str | None, option(metavar="TIME", text="Once, as 03:00 or in ISO 8601.")] = None,
     script: Annotated[str | None, option(metavar="FILE", text="Run this Python file.")] = None,
     call: Annotated[str | None, option(metavar="MOD:FUNC", text="Call this function.")] = None,
     replace: Annotated[bool, option("--replace", text="Overwrite a job with this id.")] = False,
@@ -87,15 +92,20 @@ def add(
 
     Example: jobctl add backup --cron '30 2 * * *' -- 'pg_dump shop > shop.sql'
     """
+    if ctx.args:
+        raise InvalidInput(
+            f"unexpected {ctx.args[0]!r}: put -- before the command, and quote a value that has"
+            " spaces or stars\nExample: jobctl add backup --cron '30 2 * * *' -- pg_dump shop"
+        )
     words = ctx.meta["command"]
     keys: dict[str, Any] = {"command": words[0] if len(words) == 1 else words}
     keys |= {k: v for k, v in ctx.params.items() if k in Keys.__dataclass_fields__}
     keys |= {"env": _assignments("--env", env)}
     for key in "script", "cwd", "env_file", "python":
         if keys[key] and (key != "python" or "/" in keys[key] or os.path.isdir(keys[key])):
-            keys[key] = os.path.abspath(keys[key])
+            keys[key] = os.path.abspath(os.path.expanduser(keys[key]))
     keys = {key: value for key, value in keys.items() if value not in (None, [], (), {})}
-    keys |= {key: _toml_value(text) for key, text in _assignments("--set", others).items()}
+    keys |= {key: _value(key, text) for key, text in _assignments("--set", others).items()}
     if keys.keys().isdisjoint(TARGETS):
         raise InvalidInput("give a command after --, or --script or --call")
     job = saved.add(space, job_id, keys, replace)

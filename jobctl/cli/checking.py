@@ -1,7 +1,7 @@
 """check."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Annotated
 
 import typer
@@ -15,22 +15,24 @@ from jobctl.store.places import Places
 _STYLES = {"ignored": "dim", "warning": "yellow", "error": "bold red"}
 
 
-def show_findings(findings: list[checking.Finding], jobs_dir: str) -> None:
-    """The worst come last, where the eye is."""
+def _show(findings: list[checking.Finding], jobs_dir: str) -> None:
+    """The worst come last, where the eye is. What many files share is said once."""
     for level, style in _STYLES.items():
+        subjects = defaultdict(list)
         for _, path, job, message in (each for each in findings if each.level == level):
             name = path.removeprefix(jobs_dir + os.sep)
-            about = f"{name} ({job})" if job and job != os.path.splitext(name)[0] else name
-            (output.say if level == "ignored" else output.note)(
-                (f"{level}: ", style), (f"{about}: ", "bold"), message
-            )
+            is_named = job in (None, os.path.splitext(os.path.basename(name))[0])
+            subjects[message].append(name if is_named else f"{name} ({job})")
+        for message, names in subjects.items():
+            about = f"{', '.join(names)}: ", "bold"
+            output.prose((f"{level}: ", style), about, message, stderr=level != "ignored")
 
 
 def check(
     places: Places,
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="FILE...", description="Default: the config and all job files."),
+        typer.Argument(metavar="FILE...", description="Or directories. Default: all job files."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -43,7 +45,7 @@ def check(
     if as_json:
         output.print_json([finding._asdict() for finding in findings])
     else:
-        show_findings(findings, places.jobs_dir)
+        _show(findings, places.jobs_dir)
         loaded = counted(len({finding.job for finding in findings} - {None}), "job")
         counts = (counted(levels[level], level) for level in ("error", "warning"))
         output.say(", ".join([loaded, *counts]))

@@ -17,6 +17,7 @@ from jobctl.cli.runs import Since
 from jobctl.cli.writer import OutputWriter
 from jobctl.errors import InvalidInput
 from jobctl.model.run import Event
+from jobctl.model.values import to_datetime
 from jobctl.store import events, history
 
 _MOST_RUNS = 100_000
@@ -77,12 +78,16 @@ def _runs(
     return [] if follow else events.last_to_write(db)
 
 
+def _stamp(event: Event, timezone: str) -> str:
+    return to_datetime(event.at, timezone).isoformat(timespec="milliseconds")
+
+
 def _print_text(space: Workspace, found: Iterable[Event], timed: bool, is_mixed: bool) -> None:
     job_of = functools.lru_cache(1024)(functools.partial(history.job_of, space.db))
     writer, previous = OutputWriter(sys.stdout), (0, 0)
     try:
         for event in found:
-            prefix = f"{(space.iso(round(event.at, 3)) or '')} " if timed else ""
+            prefix = f"{_stamp(event, space.places.timezone)} " if timed else ""
             prefix += f"{output.plain(job_of(event.run))} | " if is_mixed else ""
             if previous != (previous := (event.run, event.attempt)):
                 if prefix or sys.stdout.isatty():

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from jobctl.cli import output
-from jobctl.cli.options import with_places
+from jobctl.cli import helping, output
+from jobctl.cli.options import Where, with_places
 from jobctl.errors import InvalidInput, JobctlError
 
 # Each command is "module:function". A group of commands is a dict of functions there.
@@ -75,12 +75,12 @@ def _root(
 
 def _register(app: typer.Typer, name: str, target: Any, panel: str | None, doc: str | None) -> None:
     if isinstance(target, dict):
-        group = typer.Typer(no_args_is_help=True, description=doc)
+        group = typer.Typer(cls=helping.Group, no_args_is_help=True, description=doc)
         for inner, function in target.items():
             _register(group, inner, function, None, None)
         app.add_typer(group, name=name, rich_help_panel=panel)
     else:
-        kind = getattr(target, "command_class", None)
+        kind = getattr(target, "command_class", helping.Command)
         app.command(name, rich_help_panel=panel, cls=kind)(with_places(target))
 
 
@@ -92,6 +92,7 @@ def build(typed: Iterable[str] = ()) -> typer.Typer:
     wanted = [name for name in typed if name in every]
     app = typer.Typer(
         name="jobctl",
+        cls=helping.Group,
         no_args_is_help=True,
         add_completion=not wanted,
         pretty_exceptions_enable=False,
@@ -105,12 +106,24 @@ def build(typed: Iterable[str] = ()) -> typer.Typer:
     return app
 
 
+def _arguments() -> list[str]:
+    """Answers two habits that other programs teach."""
+    first, *rest = sys.argv[1:] or [""]
+    if first == "help":
+        return [*rest, "--help"]
+    name = first.partition("=")[0]
+    if name.startswith("--") and name[2:].replace("-", "_") in Where._fields:
+        raise InvalidInput(f"{name} goes after the command's name, as in: jobctl list {name} ...")
+    return sys.argv[1:]
+
+
 def main() -> None:
     gc.set_threshold(100_000)
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        build(sys.argv[1:2])(prog_name="jobctl")
+        arguments = _arguments()
+        build(arguments[:1])(arguments, prog_name="jobctl")
     except JobctlError as error:
         output.fail(str(error))
         sys.exit(2 if isinstance(error, InvalidInput) else 1)

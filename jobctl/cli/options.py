@@ -10,7 +10,7 @@ import typer
 
 from jobctl.api.workspace import Workspace
 from jobctl.catalog.locating import locate
-from jobctl.errors import JobctlError
+from jobctl.errors import InvalidInput, JobctlError
 from jobctl.store import listings
 from jobctl.store.places import Places
 
@@ -76,10 +76,18 @@ def job_argument(description: str, metavar: str = "ID") -> Any:
     return typer.Argument(metavar=metavar, description=description, autocompletion=complete_job)
 
 
+def run_ids(typed: list[str]) -> list[int]:
+    """People type a job's id here, so the error says where a run's is."""
+    for text in typed:
+        if not text.isdecimal():
+            raise InvalidInput(f"{text!r} is not a run's number; `jobctl history` lists them")
+    return [*map(int, typed)]
+
+
 def option(*names: str, metavar: str | None = None, text: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, description=text, **more)
 
 
 Json = Annotated[bool, option("--json", text="Print JSON.")]
 Tags = Annotated[list[str] | None, option("--tag", metavar="TAG", text="Jobs with this tag.")]
-RunIds = Annotated[list[int], typer.Argument(metavar="RUN...", description="Run ids.")]
+RunIds = Annotated[list[str], typer.Argument(metavar="RUN...", description="Run ids.")]

@@ -36,9 +36,9 @@ def styled(*cells: Cell) -> Text:
     return Text.assemble(*[(plain(c), "" if isinstance(c, str) else c[1]) for c in cells])
 
 
-def _line(stream: IO[str], cells: Sequence[Cell]) -> None:
-    if stream.isatty() and not all(isinstance(cell, str) for cell in cells):
-        console(stream is sys.stderr).print(styled(*cells), soft_wrap=True)
+def _line(stream: IO[str], cells: Sequence[Cell], fold: bool = False) -> None:
+    if stream.isatty() and (fold or not all(isinstance(cell, str) for cell in cells)):
+        console(stream is sys.stderr).print(styled(*cells), soft_wrap=not fold)
     else:
         print("".join(map(plain, cells)), file=stream, flush=True)
 
@@ -52,15 +52,20 @@ def note(*cells: Cell) -> None:
     _line(sys.stderr, cells)
 
 
+def prose(*cells: Cell, stderr: bool = False) -> None:
+    """A terminal breaks it between words. That would spoil a command that is to be copied."""
+    _line(sys.stderr if stderr else sys.stdout, cells, fold=True)
+
+
 def warn(text: str) -> None:
-    note(("warning: ", "yellow"), redact(text))
+    prose(("warning: ", "yellow"), redact(text), stderr=True)
 
 
 def fail(text: str) -> None:
     first, *rest = redact(text).split("\n")
-    note(("error: ", "bold red"), first)
+    prose(("error: ", "bold red"), first, stderr=True)
     for line in rest:
-        note("  ", line)
+        prose("  ", line, stderr=True)
 
 
 def print_json(data: object) -> None:

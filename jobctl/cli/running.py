@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from jobctl.api import runs
+from jobctl.api import runs, times
 from jobctl.api.attending import Attendant
 from jobctl.api.triggering import WorkspaceDesk
 from jobctl.api.workspace import Workspace
@@ -20,7 +20,7 @@ from jobctl.errors import InvalidInput
 from jobctl.model.arguments import takes_text
 from jobctl.model.job import Job
 from jobctl.model.run import Run
-from jobctl.store import endings, history
+from jobctl.model.values import naming
 
 
 def _argument(job: Job, name: str, text: str) -> object:
@@ -58,7 +58,7 @@ def run(
     ] = None,
     detach: Annotated[bool, option("--detach", "-d", text="Only queue it; print its id.")] = False,
     delay: Annotated[str | None, option("--in", metavar="DURATION", text="After a delay.")] = None,
-    at: Annotated[str | None, option(metavar="TIME", text="At a time, in the job's zone.")] = None,
+    at: Annotated[str | None, option(metavar="TIME", text="As 23:00, in the job's zone.")] = None,
     expires: Annotated[
         str | None, option(metavar="WHEN", text="Skip it unless it starts by then.")
     ] = None,
@@ -73,9 +73,12 @@ def run(
     Ctrl-C cancels the run. If no daemon is running, this command executes it.
     """
     space.sync()
+    job = space.job(job_id)
+    with naming("at", at):
+        at = at and times.spelled_out(at, job.timezone, space.db.now())
     options = steps.Options(delay=delay, at=at, expires=expires, priority=priority, key=key)
-    arguments = _arguments(space.job(job_id), args, pairs or [])
-    queued = history.get(space.db, steps.trigger(WorkspaceDesk(space), job_id, arguments, options))
+    arguments = _arguments(job, args, pairs or [])
+    [queued] = runs.named(space, [steps.trigger(WorkspaceDesk(space), job_id, arguments, options)])
     if not detach:
         raise typer.Exit(_attend(space, queued, as_json))
     output.print_json(runs.summary(space, queued) if as_json else queued.id)
@@ -101,7 +104,7 @@ def _attend(space: Workspace, run: Run, as_json: bool) -> int:
             for news in attendant.watch():
                 if signals and not is_cancelled:
                     is_cancelled = True
-                    endings.cancel(space.db, [run.id])
+                    runs.cancel(space, [run.id])
                     view.note("Cancelling. Press Ctrl-C again to stop waiting.")
                 view.show(news)
                 run = news if isinstance(news, Run) else run

@@ -7,13 +7,9 @@ import typer
 from jobctl.api import runs
 from jobctl.api.workspace import Workspace
 from jobctl.cli import output, wording
-from jobctl.cli.options import Json, RunIds, complete_job, job_argument, option
+from jobctl.cli.options import Json, RunIds, complete_job, job_argument, option, run_ids
 from jobctl.errors import InvalidInput, JobctlError
-from jobctl.model.run import Run
 from jobctl.model.values import counted
-from jobctl.store import history as ledger
-
-_MOST = 1_000_000
 
 State = Annotated[
     str | None,
@@ -21,22 +17,13 @@ State = Annotated[
         "--state",
         metavar="STATE",
         text="held, queued, running, succeeded, failed, cancelled or skipped.",
+        autocompletion=lambda: [*wording.STYLES],
     ),
 ]
 Queue = Annotated[str | None, option("--queue", metavar="NAME", text="Runs in this queue.")]
 Since = Annotated[
-    str | None, option("--since", metavar="WHEN", text="A time, or a duration back, as 2h.")
+    str | None, option("--since", metavar="WHEN", text="As 2h, 03:00, yesterday or 2030-06-01.")
 ]
-
-
-def _search(
-    space: Workspace, job_id: str | None, state: State, queue: Queue, since: Since, limit: int
-) -> list[Run]:
-    if job_id is not None:
-        runs.check_known(space, job_id)
-    moment = None if since is None else runs.parse_since(space, since)
-    queue = queue and output.plain(queue)
-    return ledger.search(space.db, job=job_id, state=state, queue=queue, since=moment, limit=limit)
 
 
 def history(
@@ -46,12 +33,13 @@ def history(
     queue: Queue = None,
     since: Since = None,
     limit: Annotated[
-        int, option("--limit", "-n", metavar="N", text="At most so many.", ge=0, le=_MOST)
+        int, option("--limit", "-n", metavar="N", text="At most so many.", ge=0, le=runs.MOST)
     ] = 50,
     as_json: Json = False,
 ) -> None:
     """List runs, the newest first. Skipped and missed slots are there too."""
-    found = [runs.summary(space, run) for run in _search(space, job_id, state, queue, since, limit)]
+    matches = runs.search(space, job_id, state, queue, since, limit)
+    found = [runs.summary(space, run) for run in matches]
     if as_json:
         output.print_json(found)
     elif not found:
@@ -73,7 +61,7 @@ def history(
 
 def cancel(space: Workspace, ids: RunIds, as_json: Json = False) -> None:
     """Cancel runs and the runs that they called. A running one is ended as by a timeout."""
-    before = runs.cancel(space, ids)
+    before = runs.cancel(space, run_ids(ids))
     if as_json:
         output.print_json({"cancelled": [run.id for run in before if not run.ended]})
     for run in () if as_json else (run for run in before if not run.ended):
@@ -86,9 +74,9 @@ def cancel(space: Workspace, ids: RunIds, as_json: Json = False) -> None:
 
 def approve(space: Workspace, ids: RunIds, as_json: Json = False) -> None:
     """Let held runs start."""
-    runs.approve(space, ids)
+    runs.approve(space, numbers := run_ids(ids))
     if as_json:
-        output.print_json({"approved": ids})
+        output.print_json({"approved": numbers})
     else:
         output.say(f"Approved {counted(len(ids), 'run')}")
 
@@ -96,7 +84,7 @@ def approve(space: Workspace, ids: RunIds, as_json: Json = False) -> None:
 def rerun(
     space: Workspace,
     ids: Annotated[
-        list[int] | None, typer.Argument(metavar="RUN...", description="Runs that have ended.")
+        list[str] | None, typer.Argument(metavar="RUN...", description="Runs that have ended.")
     ] = None,
     job_id: Annotated[
         str | None,
@@ -115,10 +103,10 @@ def rerun(
     if bool(ids) == any((job_id, state, queue, since)):
         raise InvalidInput("name runs, or else choose them with --job, --state, --queue or --since")
     space.sync()
-    originals = [ledger.get(space.db, run) for run in ids or ()]
-    if not ids:
-        found = _search(space, job_id, state or "failed", queue, since, _MOST)
-        originals = [run for run in reversed(found) if run.rerun_as is None]
+    if ids:
+        originals = runs.named(space, run_ids(ids))
+    else:
+        originals = runs.not_rerun(space, job_id, state or "failed", queue, since)
     new = runs.rerun(space, originals)
     if as_json:
         pairs = zip(new, originals, strict=True)

@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import islice
 from typing import Annotated
 
-from jobctl.api import schedules
+from jobctl.api import jobs, schedules, times
 from jobctl.api.workspace import Workspace
 from jobctl.cli import output, wording
 from jobctl.cli.options import Json, job_argument, option
@@ -23,11 +23,14 @@ def _job_or_expression(places: Places, text: str, timezone: str) -> Job:
         with closing(Workspace(places)) as space:
             (files := space.for_files()).sync()
             try:
-                return files.job(text)
+                job = files.job(text)
             except NotFound:
                 if " " in text.strip() or text.startswith(("@", "*")):
                     raise not_an_expression from None
                 raise
+            if job.id in jobs.paused(files):
+                output.warn(f"{job.id} is paused, and skips its times while that lasts")
+            return job
 
 
 def next_times(
@@ -50,18 +53,22 @@ def next_times(
     job = None if what is None else _job_or_expression(places, what, zone)
     zone = job.timezone if job and not timezone else zone
     with values.naming("--after", after):
-        start = time.time() if after is None else values.parse_instant(after, zone)
+        start = (
+            time.time()
+            if after is None
+            else times.parse(after, zone, time.time(), ahead=True).start
+        )
     if job is None:
         _agenda(places, start, count, zone, as_json)
         return
     slots = islice(schedules.coming(job, start), count)
-    times = [values.to_datetime(slot, zone).isoformat() for slot in slots]
+    moments = [values.to_datetime(slot, zone).isoformat() for slot in slots]
     if as_json:
-        output.print_json(times)
+        output.print_json(moments)
         return
     english = schedules.in_english(job) if job.enabled else "never, since enabled = false"
-    output.say((english[0].upper() + english[1:], "bold"), f" ({job.timezone})" if times else "")
-    for moment in times:
+    output.say((english[0].upper() + english[1:], "bold"), f" ({job.timezone})" if moments else "")
+    for moment in moments:
         output.say(f"  {wording.long_moment(moment)}")
 
 

@@ -30,6 +30,7 @@ def show(
         details = runs.details(space, run)
     elif job_id is not None:
         (files := space.for_files()).sync()
+        runs.check_known(files, job_id)
         details = jobs.details(files, job_id)
     else:
         raise InvalidInput("name a job, or a run with --run")

@@ -1,8 +1,5 @@
 """why."""
 
-import shutil
-import sys
-import textwrap
 from typing import Annotated
 
 import typer
@@ -19,7 +16,7 @@ def why(
     job_id: Annotated[str | None, job_argument("A job.")] = None,
     when: Annotated[
         list[str] | None,
-        typer.Argument(metavar="TIME", description="As 03:00 or 2030-06-01T03:00, in its zone."),
+        typer.Argument(metavar="TIME", description="As 03:00, friday 3pm or a date, in its zone."),
     ] = None,
     run: Annotated[int | None, option("--run", metavar="RUN", text="Ask about one run.")] = None,
     as_json: Json = False,
@@ -38,11 +35,7 @@ def why(
     if as_json:
         output.print_json(report)
         return
-    lines = [output.plain(report["answer"])]
-    if sys.stdout.isatty():
-        lines = textwrap.wrap(lines[0], shutil.get_terminal_size().columns, break_on_hyphens=False)
-    for line in lines:
-        output.say(line)
+    output.prose(report["answer"])
     if report["advice"]:
         output.say(("Try: ", "dim"), report["advice"])
     if report["file_error"]:

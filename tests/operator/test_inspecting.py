@@ -24,6 +24,10 @@ def test_check_tries_the_environment_and_runs_nothing(site):
         "uneven": ({"cron": "*/45 * * * *"}, "45"),
         "days": ({"cron": "0 3 1-7 * 1"}, "MON#1"),
         "gap": ({"cron": "30 2 * * *", "timezone": "Europe/Berlin"}, "02:30"),
+        "url": ({"notify": "nothing://s3cret"}, "does not accept URL 1"),
+        "unheard": ({"expect_success_every": "1h"}, "alerts nobody"),
+        "below": ({"env": {"cron": "@daily"}}, "below [env]"),
+        "pipe": ({"command": ["ls", "|", "wc"]}, "plain argument"),
     }
     for job_id, (keys, _) in doubts.items():
         site.job(job_id, **{"command": "echo yes > $OUT/ran"} | keys)
@@ -35,7 +39,19 @@ def test_check_tries_the_environment_and_runs_nothing(site):
     for job_id, (_, text) in (doubts | {"python": (None, "no Python interpreter")}).items():
         assert any(text in each["message"] for each in found if each["job"] == job_id), found
     assert [each["job"] for each in found if each["level"] != "warning"] == ["fine"]
-    assert not site.lines("ran")
+    assert not site.lines("ran") and "s3cret" not in str(found)
+
+
+def test_check_takes_a_directory_or_an_id(site):
+    site.job("own", command="true")
+    (site.out / "other.toml").write_text('command = "true"')
+    assert {each["job"] for each in site.json("check", site.out, "own")} == {"own", "other"}
+
+
+def test_a_saved_job_whose_file_is_gone_points_to_remove(site):
+    site.cli("add", "a", "--", "true")
+    (site.jobs_dir / "a.toml").unlink()
+    assert site.json("why", "a")["advice"] == "jobctl remove a"
 
 
 def test_show_sums_up_recent_runs_and_next_lists_all_jobs(site):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from harness import wait_for
 
-from jobctl.api import jobs, why
+from jobctl.api import jobs, times, why
 from jobctl.api.overview import Overview
 from jobctl.errors import InvalidInput
 
@@ -145,13 +145,13 @@ def test_jobs_that_the_clock_does_not_start(site):
 def test_times_are_in_the_job_s_zone(text, start, length):
     now = datetime.fromisoformat("2030-06-02T12:00+09:00").timestamp()
     expected = datetime.fromisoformat(start).timestamp(), length, 0
-    assert why.parse_time(text, "Asia/Tokyo", now) == expected
+    assert times.parse(text, "Asia/Tokyo", now) == expected
 
 
-@pytest.mark.parametrize("text", ["25:00", "noon", "", "0001-01-01"])
+@pytest.mark.parametrize("text", ["25:00", "13pm", "noon", "", "0001-01-01"])
 def test_a_bad_time_is_refused(text):
     with pytest.raises(InvalidInput, match="expected 03:00"):
-        why.parse_time(text, "UTC", time.time())
+        times.parse(text, "UTC", time.time())
 
 
 def test_the_cost_does_not_follow_the_history_or_the_backlog(site):
