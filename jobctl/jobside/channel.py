@@ -30,13 +30,14 @@ class Channel:
     def __init__(self, socket: _socket.socket) -> None:
         self.socket = socket
         self.news = 0  # counts the runner's commits
+        self.has_spoken = False
         self._received = b""
         self._asked = 0
         self._torn = False
         self._sending, self._asking = _thread.allocate_lock(), _thread.allocate_lock()
 
     def send(self, *message: object) -> None:
-        data = frame(message)
+        data, self.has_spoken = frame(message), True
         with self._sending:
             # Cancelled may be raised in the middle; the runner drops the torn line.
             data, self._torn = b"\n" * self._torn + data, True

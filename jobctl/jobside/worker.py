@@ -45,7 +45,7 @@ class Worker:
 
     def _run_batch(self, deadline: float, runs: list[Any]) -> None:
         sheet, mark, end, clock = self._sheet, HEADER.pack_into, HEADER.size, time.time
-        out, err = self._pipes
+        (out, err), channel = self._pipes, self._channel
         begun, started = 0, 0.0
         for run, attempt, arguments, scheduled_at, variables in runs:
             started = clock()
@@ -55,6 +55,7 @@ class Worker:
             if self._terminated or (begun and time.monotonic() > deadline):
                 break
             failure = result = None
+            channel.has_spoken = False
             try:
                 self._export(run, attempt, scheduled_at, variables)
                 self._invoker = self._invoker or Invoker(self._order)
@@ -65,15 +66,16 @@ class Worker:
                 if os.getpid() != self._pid:  # a process that the job forked
                     raise
                 result, failure = "null", _describe(error)
-            ended = clock()
+            ended, has_spoken = clock(), channel.has_spoken
             if (
                 fcntl.ioctl(out, termios.FIONREAD, _NOTHING) != _NOTHING
                 or fcntl.ioctl(err, termios.FIONREAD, _NOTHING) != _NOTHING
             ):
-                self._channel.ask("sync")  # the runner gives output to the marked run
+                channel.ask("sync")  # the runner gives output to the marked run
             line = (LINE % (begun, started, ended, result)).encode()
-            if failure or end + len(line) > SIZE:
-                self._channel.ask("ended", begun, started, ended, result, failure)
+            # A result on the sheet would overtake the values and progress that the run has sent.
+            if failure or has_spoken or end + len(line) > SIZE:
+                channel.ask("ended", begun, started, ended, result, failure)
             else:
                 sheet[end : end + len(line)] = line
                 end += len(line)

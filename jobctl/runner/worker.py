@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import socket
 import time
 from collections.abc import Callable
@@ -117,6 +118,12 @@ class Worker(ForkedProcess):
         if place not in self._attempts:
             self._attempts[place] = Attempt(self.job, self.claims[place], self._last_started_at)
         return self._attempts[place]
+
+    def _read(self, pipe: int) -> bool:
+        """Only while a pipe holds something is the worker sure to stay with the marked run."""
+        poll = select.poll()
+        poll.register(pipe, select.POLLIN)
+        return bool(poll.poll(0)) and super()._read(pipe)
 
     def end_current(
         self, place: int, started_at: float, ended_at: float, result: str, failure: list[Any] | None

@@ -25,6 +25,11 @@ MODULE = """
         if then == "hang":
             time.sleep(600)
         return [n, os.getpid(), "first version"]
+
+    @job(isolation="reuse")
+    def pair(ctx: Context, n: int):
+        ctx.progress(0.5, str(n))
+        yield from (n, -n)
 """
 
 
@@ -76,6 +81,12 @@ def test_runs_that_had_not_begun_go_back_unharmed(site, how):
     assert states.pop(5) == ("cancelled" if how == "cancel" else "failed")
     assert set(states) == {"succeeded"}
     assert not begun_twice(site)
+
+
+def test_values_and_progress_stay_with_their_run(site):
+    batch = started(site).batch("pair", [{"n": n} for n in range(30)])
+    assert [list(run.stream(30)) for run in batch] == [[n, -n] for n in range(30)]
+    assert [run.progress for run in batch] == [(0.5, str(n)) for n in range(30)]
 
 
 def test_a_worker_is_replaced_when_its_code_changes(site):
