@@ -51,9 +51,11 @@ def main(line: channel.Channel) -> None:
         if os.getpid() == pid:
             line.send("error", *description)
         sys.exit(1)
-    # A full shutdown takes longer than a small job. With nothing imported there are no threads
-    # and no C library's buffers, and what else it does is done here.
-    if len(sys.modules) <= modules + 1:
+    # A full shutdown takes longer than a small job. With nothing imported there are no C library's
+    # buffers, and what else it does is done here. A .pth file may have imported threading.
+    threading = sys.modules.get("threading")
+    is_alone = threading is None or threading.active_count() == 1
+    if is_alone and len(sys.modules) <= modules + (not order["script"]):
         _clean_up(order["module"] or "__main__")
         os._exit(0)
 
@@ -84,8 +86,9 @@ def _obey(line: channel.Channel, order: dict[str, Any]) -> None:
 
 def _clean_up(module: str | None = None) -> None:
     atexit._run_exitfuncs()
-    # The template's objects are frozen, so this sees only what the job has made.
-    files = [each for each in gc.get_objects() if isinstance(each, _io._IOBase)]
+    # The template's objects are frozen, so this sees only what the job has made. `isinstance`
+    # would wake lazy proxies.
+    files = [each for each in gc.get_objects() if issubclass(type(each), _io._IOBase)]
     for file in *files, sys.stdout, sys.stderr:
         try:
             file.flush()

@@ -110,6 +110,13 @@ def test_a_small_job_that_imports_nothing_is_cleaned_up_too(site):
     assert site.lines("small") == ["at exit"]
 
 
+def test_threads_are_joined_where_the_interpreter_starts_with_threading(site):
+    (site.out / "sitecustomize.py").write_text("import threading")
+    site.write("late.py", "import threading\nthreading.Timer(0.05, print, ['late']).start()")
+    site.job("late", script="late.py", env={"PYTHONPATH": str(site.out)})
+    assert site.cli("run", "late").stdout == "late\n"
+
+
 def test_each_run_is_fresh_and_sees_todays_code(site, client):
     results = client.batch("fresh", [{}] * 10).results(30)
     assert {count for count, _ in results} == {1}
