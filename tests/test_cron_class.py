@@ -57,7 +57,7 @@ def test_in_process():
 
     def flaky():
         calls.release()
-        raise RuntimeError
+        raise SystemExit(1)
 
     cron = Cron("* * * * * *", flaky).start()
     try:

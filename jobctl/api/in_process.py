@@ -51,8 +51,9 @@ class Ticker:
                 import asyncio
 
                 asyncio.run(result)
-        except Exception:
-            logging.getLogger("jobctl").exception("a scheduled call failed")
+        except BaseException as error:  # a script's `main` may well end in sys.exit
+            if not isinstance(error, SystemExit) or error.code:
+                logging.getLogger("jobctl").exception("a scheduled call failed")
 
     def stop(self) -> None:
         self._stopped.set()
