@@ -127,14 +127,26 @@ class _Transaction:
 
 
 _OPEN: weakref.WeakSet[Database] = weakref.WeakSet()
+_HELD: list[Database] = []
+_FORKING = threading.Lock()
 
 
 def _close_before_fork() -> None:
     """A connection that crosses a fork corrupts locks in SQLite and the stream in PostgreSQL."""
+    _FORKING.acquire()
     for db in list(_OPEN):
-        with db._lock:
-            if not db._depth:
-                db.close()
+        db._lock.acquire()  # until the fork is over, or another thread would take it along
+        _HELD.append(db)
+        if not db._depth:
+            db.close()
 
 
-os.register_at_fork(before=_close_before_fork)
+def _after_fork() -> None:
+    while _HELD:
+        _HELD.pop()._lock.release()
+    _FORKING.release()
+
+
+os.register_at_fork(
+    before=_close_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+)

@@ -1,5 +1,6 @@
 """Lets any number of threads sleep until something happens to some run."""
 
+import os
 import select
 import threading
 import weakref
@@ -12,6 +13,10 @@ class News:
 
     def __init__(self, db: Database) -> None:
         self._db = db
+        self._start_over()
+        _EVERY.add(self)
+
+    def _start_over(self) -> None:
         self._listener: Listener | None = None
         self._changed = threading.Condition()
         self._count = 0
@@ -51,3 +56,16 @@ class News:
     def close(self) -> object:
         """Stop listening."""
         return None
+
+
+_EVERY: weakref.WeakSet[News] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    """The child has none of the threads that were waiting, and must not drain the parent's bell."""
+    for news in _EVERY:
+        news.close()
+        news._start_over()
+
+
+os.register_at_fork(after_in_child=_after_fork)
