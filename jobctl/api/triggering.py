@@ -1,5 +1,6 @@
 """Queues runs of jobs as their files are now."""
 
+import os
 import threading
 import time
 
@@ -17,7 +18,8 @@ class WorkspaceDesk(LedgerDesk):
         super().__init__(space.db, self._current)
         self._space = space
         self._known: dict[str, tuple[Job, int, float]] = {}
-        self._syncing = threading.Lock()
+        self._syncing: dict[int, threading.Lock] = {}  # by pid: a fork may copy a held one
+        self._has_waited = False
 
     def _current(self, job_id: str) -> Job:
         """Looks at the whole directory only if the job is new to it, or its file has changed."""
@@ -26,12 +28,22 @@ class WorkspaceDesk(LedgerDesk):
         is_same = job is not None and stamp(job.source) == seen
         if job and is_same and now < until:
             return job
-        with self._syncing:
+        with self._syncing.setdefault(os.getpid(), threading.Lock()):
             if not (is_same and listings.find(space.db, job_id) and space.daemon()):
                 space.sync()
             job = space.job(job_id)
         self._known[job_id] = job, stamp(job.source), now + _TRUSTED_FOR * space.has_catalog
         return job
+
+    def set_waiting(self, job: str, is_waiting: bool) -> None:
+        had_waited, self._has_waited = self._has_waited, True
+        if not (had_waited or self._space.db.clustered or self._space.daemon()):
+            import logging
+
+            logging.getLogger("jobctl").warning(
+                "waiting for %r, but no daemon serves %s; start one with `jobctl daemon`",
+                *(job, self._space.places.state_dir),
+            )
 
     def close(self) -> None:
         super().close()

@@ -11,7 +11,7 @@ from jobctl.calls.bar import reporting
 from jobctl.calls.blocking import JobName
 from jobctl.calls.desk import Desk
 from jobctl.calls.handle import Handle
-from jobctl.calls.steps import Arguments, Options
+from jobctl.calls.steps import Arguments, Options, Timeout
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 class _Waits:
     def __init__(self, desk: Desk) -> None:
         self.desk = desk
-        self._sleep: asyncio.Future[int] | None = None
+        self._sleeps: dict[asyncio.AbstractEventLoop, asyncio.Future[int]] = {}
         self._mark = -1
 
     def _until_news(self, mark: int) -> int:
@@ -27,9 +27,15 @@ class _Waits:
         self._mark = self.desk.mark()
         return self._mark
 
-    async def follow(
-        self, job: str, wait: Iterator[list[T]], timeout: float | None
-    ) -> AsyncIterator[T]:
+    def _sleep(self, mark: int) -> asyncio.Future[int]:
+        """One for each event loop: a client may outlive a loop, or serve several."""
+        loop = asyncio.get_running_loop()
+        if (sleep := self._sleeps.get(loop)) is None or sleep.done():
+            sleep = loop.run_in_executor(None, self._until_news, mark)
+            self._sleeps = {k: v for k, v in self._sleeps.items() if k.is_running()} | {loop: sleep}
+        return sleep
+
+    async def follow(self, job: str, wait: Iterator[list[T]], timeout: Timeout) -> AsyncIterator[T]:
         deadline, waiting, mark = steps.Deadline(timeout, job), False, self._mark
         try:
             while (items := await asyncio.to_thread(next, wait, None)) is not None:
@@ -38,18 +44,15 @@ class _Waits:
                 if items:
                     continue
                 if not waiting:
-                    await asyncio.to_thread(self.desk.set_waiting, job)
+                    await asyncio.to_thread(self.desk.set_waiting, job, True)
                     waiting = True
                 remaining = deadline.remaining()
                 if mark == self._mark:
-                    if self._sleep is None or self._sleep.done():
-                        sleep = asyncio.to_thread(self._until_news, mark)
-                        self._sleep = asyncio.ensure_future(sleep)
-                    await asyncio.wait([self._sleep], timeout=remaining)
+                    await asyncio.wait([self._sleep(mark)], timeout=remaining)
                 mark = self._mark
         finally:
             if waiting:
-                self.desk.set_waiting(None)
+                self.desk.set_waiting(job, False)
 
 
 class AsyncRun(Handle):
@@ -57,13 +60,13 @@ class AsyncRun(Handle):
         super().__init__(waits.desk, id, job, ended)
         self._waits = waits
 
-    async def result(self, timeout: float | None = None) -> Any:
+    async def result(self, timeout: Timeout = None) -> Any:
         if self._ended is None:
             wait = steps.endings(self._desk, [self.id])
             [self._ended] = [each async for each in self._waits.follow(self.job, wait, timeout)]
         return self._ended.value(self.job)
 
-    def stream(self, timeout: float | None = None) -> AsyncIterator[Any]:
+    def stream(self, timeout: Timeout = None) -> AsyncIterator[Any]:
         return self._waits.follow(self.job, steps.values(self._desk, self.id, self.job), timeout)
 
     async def cancel(self) -> bool:
@@ -81,14 +84,14 @@ class AsyncBatch:
         return (AsyncRun(self._waits, run, self.job) for run in self.ids)
 
     async def results(
-        self, timeout: float | None = None, *, progress: bool | steps.Progress = False
+        self, timeout: Timeout = None, *, progress: bool | steps.Progress = False
     ) -> list[Any]:
         with reporting(progress, self.job, len(self)) as report:
             wait = steps.in_order(self._waits.desk, self.ids, self.job, report)
             [values] = [each async for each in self._waits.follow(self.job, wait, timeout)]
         return values
 
-    async def as_completed(self, timeout: float | None = None) -> AsyncIterator[AsyncRun]:
+    async def as_completed(self, timeout: Timeout = None) -> AsyncIterator[AsyncRun]:
         wait = steps.endings(self._waits.desk, self.ids)
         async for status in self._waits.follow(self.job, wait, timeout):
             yield AsyncRun(self._waits, status.id, self.job, status)
@@ -127,9 +130,10 @@ class AsyncCaller:
         job: JobName,
         args: Arguments | None = None,
         *,
-        timeout: float | None = None,
+        timeout: Timeout = None,
         **options: Unpack[Options],
     ) -> Any:
+        timeout = steps.seconds(timeout)
         return await (await self.trigger(job, args, **options)).result(timeout)
 
     async def stream(
@@ -137,9 +141,10 @@ class AsyncCaller:
         job: JobName,
         args: Arguments | None = None,
         *,
-        timeout: float | None = None,
+        timeout: Timeout = None,
         **options: Unpack[Options],
     ) -> AsyncIterator[Any]:
+        timeout = steps.seconds(timeout)
         async for value in (await self.trigger(job, args, **options)).stream(timeout):
             yield value
 
@@ -153,9 +158,10 @@ class AsyncCaller:
         return AsyncRun(self._waits, run_id, await asyncio.to_thread(self._desk.job_of, run_id))
 
     async def count(
-        self, job: str | None = None, state: str | None = None, queue: str | None = None
+        self, job: JobName | None = None, state: str | None = None, queue: str | None = None
     ) -> int:
-        return await asyncio.to_thread(self._desk.count, job, state, queue)
+        name = None if job is None else steps.name_of(job)
+        return await asyncio.to_thread(self._desk.count, name, state, queue)
 
     async def close(self) -> None:
         self._desk.close()

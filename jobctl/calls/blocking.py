@@ -9,13 +9,13 @@ from jobctl.calls import steps
 from jobctl.calls.bar import reporting
 from jobctl.calls.desk import Desk
 from jobctl.calls.handle import Handle
-from jobctl.calls.steps import Arguments, Options
+from jobctl.calls.steps import Arguments, Options, Timeout
 
 T = TypeVar("T")
 JobName = str | Callable[..., Any]
 
 
-def _follow(desk: Desk, job: str, wait: Iterator[list[T]], timeout: float | None) -> Iterator[T]:
+def _follow(desk: Desk, job: str, wait: Iterator[list[T]], timeout: Timeout) -> Iterator[T]:
     deadline, waiting = steps.Deadline(timeout, job), False
     try:
         mark = desk.mark()
@@ -23,17 +23,17 @@ def _follow(desk: Desk, job: str, wait: Iterator[list[T]], timeout: float | None
             yield from items
             if not items:
                 if not waiting:
-                    desk.set_waiting(job)
+                    desk.set_waiting(job, True)
                     waiting = True
                 desk.wait(mark, deadline.remaining())
                 mark = desk.mark()
     finally:
         if waiting:
-            desk.set_waiting(None)
+            desk.set_waiting(job, False)
 
 
 class Run(Handle):
-    def result(self, timeout: float | None = None) -> Any:
+    def result(self, timeout: Timeout = None) -> Any:
         """Wait for the end and return the job's value. Raises JobFailed or TimeoutError."""
         if self._ended is None:
             [self._ended] = _follow(
@@ -41,7 +41,7 @@ class Run(Handle):
             )
         return self._ended.value(self.job)
 
-    def stream(self, timeout: float | None = None) -> Iterator[Any]:
+    def stream(self, timeout: Timeout = None) -> Iterator[Any]:
         """What a generator job yields, from its first value on."""
         return _follow(self._desk, self.job, steps.values(self._desk, self.id, self.job), timeout)
 
@@ -61,7 +61,7 @@ class Batch:
         return (Run(self._desk, run, self.job) for run in self.ids)
 
     def results(
-        self, timeout: float | None = None, *, progress: bool | steps.Progress = False
+        self, timeout: Timeout = None, *, progress: bool | steps.Progress = False
     ) -> list[Any]:
         """The values, in input order. When all have ended, raises for the first that failed."""
         with reporting(progress, self.job, len(self)) as report:
@@ -69,12 +69,12 @@ class Batch:
             [values] = _follow(self._desk, self.job, wait, timeout)
         return values
 
-    def as_completed(self, timeout: float | None = None) -> Iterator[Run]:
+    def as_completed(self, timeout: Timeout = None) -> Iterator[Run]:
         for status in _follow(self._desk, self.job, steps.endings(self._desk, self.ids), timeout):
             yield Run(self._desk, status.id, self.job, status)
 
     def cancel(self) -> int:
-        """Returns how many runs had not ended yet."""
+        """Returns how many runs had not ended yet, children included."""
         return self._desk.cancel(self.ids)
 
 
@@ -93,10 +93,11 @@ class Caller:
         job: JobName,
         args: Arguments | None = None,
         *,
-        timeout: float | None = None,
+        timeout: Timeout = None,
         **options: Unpack[Options],
     ) -> Any:
         """Trigger, wait, and return the value."""
+        timeout = steps.seconds(timeout)
         return self.trigger(job, args, **options).result(timeout)
 
     def stream(
@@ -104,10 +105,11 @@ class Caller:
         job: JobName,
         args: Arguments | None = None,
         *,
-        timeout: float | None = None,
+        timeout: Timeout = None,
         **options: Unpack[Options],
     ) -> Iterator[Any]:
         """Trigger a generator job, and iterate over what it yields."""
+        timeout = steps.seconds(timeout)
         return self.trigger(job, args, **options).stream(timeout)
 
     def batch(self, job: JobName, items: Iterable[Arguments], **options: Unpack[Options]) -> Batch:
@@ -119,9 +121,9 @@ class Caller:
         return Run(self._desk, run_id, self._desk.job_of(run_id))
 
     def count(
-        self, job: str | None = None, state: str | None = None, queue: str | None = None
+        self, job: JobName | None = None, state: str | None = None, queue: str | None = None
     ) -> int:
-        return self._desk.count(job, state, queue)
+        return self._desk.count(None if job is None else steps.name_of(job), state, queue)
 
     def close(self) -> None:
         self._desk.close()

@@ -27,7 +27,7 @@ class Desk(Protocol):
     def wait(self, mark: int, timeout: float, /) -> None:
         """Sleep until something may have changed since the mark was taken."""
 
-    def set_waiting(self, job: str | None, /) -> None:
-        """Say that the caller waits for runs of this job, or no longer does."""
+    def set_waiting(self, job: str, is_waiting: bool, /) -> None:
+        """Say whether the caller waits for runs of this job or, with no job, for its input."""
 
     def close(self) -> None: ...

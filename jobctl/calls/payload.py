@@ -1,17 +1,24 @@
 """Arguments, results and streamed values as JSON text, within their limits."""
 
+from __future__ import annotations
+
 import json
+from functools import partial
 
 from jobctl import limits
 from jobctl.errors import InvalidInput
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 STREAM = "__jobctl_stream__"  # stands in the arguments for an iterator
 
 
-def _plain(value: object) -> object:
+def _plain(value: object, **dump: bool) -> object:
     kinds = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(value).__mro__}
     if "pydantic.BaseModel" in kinds:
-        return value.model_dump(mode="json", by_alias=True)  # type: ignore[attr-defined]
+        return value.model_dump(mode="json", **dump)  # type: ignore[attr-defined]
     if hasattr(type(value), "__dataclass_fields__"):
         from dataclasses import fields
 
@@ -27,9 +34,15 @@ def _plain(value: object) -> object:
     raise TypeError(f"a value of type {type(value).__name__} is not JSON")
 
 
-_encode = json.JSONEncoder(
-    separators=(",", ":"), allow_nan=False, check_circular=False, default=_plain
-).encode
+def _encoder(**dump: bool) -> Callable[[object], str]:
+    plain = partial(_plain, **dump)
+    return json.JSONEncoder(
+        separators=(",", ":"), allow_nan=False, check_circular=False, default=plain
+    ).encode
+
+
+_FOR_READERS = _encoder(by_alias=True)
+_FOR_JOBS = _encoder(by_alias=False, round_trip=True)  # so that the same model reads it back
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING}"
 
 
@@ -56,7 +69,11 @@ def _is_too_large(text: str) -> bool:
     return len(unescaped.encode(errors="replace")) > limits.PAYLOAD
 
 
-def encode(value: object, what: str) -> str:
+def encode_arguments(value: object, what: str = "the arguments") -> str:
+    return encode(value, what, _FOR_JOBS)
+
+
+def encode(value: object, what: str, encoder: Callable[[object], str] = _FOR_READERS) -> str:
     if value is None:
         return "null"
     if type(value) is int and value.bit_length() < 64:
@@ -64,7 +81,7 @@ def encode(value: object, what: str) -> str:
     if type(value) is dict and not value:
         return "{}"
     try:
-        text = _encode(value)
+        text = encoder(value)
     except RecursionError:
         raise InvalidInput(f"{what}: {_TOO_DEEP}") from None
     except (TypeError, ValueError) as error:

@@ -8,7 +8,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple, TypedDict
 
 from jobctl.calls import payload
@@ -17,6 +17,7 @@ from jobctl.errors import InvalidInput, JobFailed, NotFound
 
 Arguments = Mapping[str, Any]
 Progress = Callable[[int, int], object]
+Timeout = float | timedelta | None
 _WINDOW = 250
 _UNFINISHED = ("held", "queued", "running")
 
@@ -64,7 +65,7 @@ def _submit(desk: Desk, job: object, texts: list[str], options: Options) -> list
         if isinstance(value, timedelta):
             wire[name] = value.total_seconds()
         elif value is not None:
-            wire[name] = value.isoformat() if isinstance(value, datetime) else value
+            wire[name] = value.isoformat() if isinstance(value, date) else value
     if trace := _current_trace():
         wire["trace"] = trace
     return desk.submit(name_of(job), texts, wire)
@@ -74,7 +75,7 @@ def name_of(job: object) -> str:
     """A job is given by its id, or as its decorated function."""
     name = getattr(job, "job_id", job)
     if not isinstance(name, str):
-        raise InvalidInput(f"expected a job's id, got {job!r:.80}")
+        raise InvalidInput(f"expected a job's id or an @job function, got {job!r:.80}")
     return name
 
 
@@ -87,7 +88,7 @@ def trigger(desk: Desk, job: object, args: Arguments | None, options: Options) -
     if streams and options.get("key"):
         raise InvalidInput("a run with a key cannot take an iterator, since it may exist already")
     values = {**args, **{name: {payload.STREAM: name} for name in streams}}
-    [run] = _submit(desk, job, [payload.encode(values, "the arguments")], options)
+    [run] = _submit(desk, job, [payload.encode_arguments(values)], options)
     for name, source in streams.items():
         from jobctl.calls.streaming import feed
 
@@ -101,7 +102,7 @@ def batch(desk: Desk, job: object, items: Iterable[Arguments], options: Options)
     texts: list[str] = []
     try:
         for item in items:
-            texts.append(payload.encode(item, "the arguments"))
+            texts.append(payload.encode_arguments(item))
     except InvalidInput as error:
         raise InvalidInput(f"item {len(texts)}: {error}") from None
     return _submit(desk, job, texts, options)
@@ -165,10 +166,18 @@ def in_order(
     yield [[ended[run].value(job) for run in ids]]
 
 
+def seconds(timeout: Timeout) -> float | None:
+    if timeout is None or isinstance(timeout, (int, float)):
+        return timeout
+    if not isinstance(timeout, timedelta):
+        raise InvalidInput(f"timeout = {timeout!r:.80}: expected seconds or a timedelta")
+    return timeout.total_seconds()
+
+
 class Deadline:
-    def __init__(self, timeout: float | None, job: str) -> None:
-        self._timeout, self._job = timeout, job
-        self._at = None if timeout is None else time.monotonic() + timeout
+    def __init__(self, timeout: Timeout, job: str) -> None:
+        self._timeout, self._job = seconds(timeout), job
+        self._at = None if self._timeout is None else time.monotonic() + self._timeout
 
     def remaining(self) -> float:
         if self._at is None:

@@ -13,21 +13,24 @@ from jobctl.calls.desk import Desk
 from jobctl.errors import JobctlError
 
 _HEARTBEAT = 10.0
+_BRIEF = 0.25  # a job that waits longer for input leaves its place, which the sender may need
 _SILENCE = 60.0  # after this the sender is taken to be dead
 
 
 def feed(desk: Desk, run: int, name: str, source: Iterator[Any]) -> None:
     """Send in the background. The process does not exit before all is sent or the run ends."""
     texts: queue.Queue[str | dict[str, str | None]] = queue.Queue(1000)
-    taken = threading.Event()
+    taken, is_over = threading.Event(), threading.Event()
 
     def pull() -> None:
         try:
             unsent = 0
             for value in source:
-                texts.put(text := payload.encode(value, f"a value of {name!r}"))
+                texts.put(text := payload.encode_arguments(value, f"a value of {name!r}"))
+                if is_over.is_set():
+                    return
                 if (unsent := unsent + len(text)) > limits.MIB:
-                    while not texts.empty():
+                    while not (texts.empty() or is_over.is_set()):
                         taken.wait(0.05)
                         taken.clear()
                     unsent = 0
@@ -54,15 +57,25 @@ def feed(desk: Desk, run: int, name: str, source: Iterator[Any]) -> None:
                 return
             position += 1
 
+    def push_and_let_go() -> None:
+        try:
+            push()
+        finally:
+            is_over.set()
+            while not texts.empty():  # `pull` may be waiting for room
+                texts.get()
+
     threading.Thread(target=pull, daemon=True).start()
-    threading.Thread(target=push, daemon=False).start()
+    threading.Thread(target=push_and_let_go, daemon=False).start()
 
 
 def receive(desk: Desk, run: int, name: str) -> Iterator[Any]:
-    cursor, heard = 0, time.monotonic()
+    cursor, heard, is_waiting = 0, time.monotonic(), False
     while True:
         mark = desk.mark()
         page = desk.read(run, f"input:{name}", cursor)
+        if is_waiting != (not page and time.monotonic() - heard > _BRIEF):
+            desk.set_waiting("", is_waiting := not is_waiting)
         for cursor, _, text in page:  # noqa: B007
             chunk = json.loads(text)
             yield from chunk["values"]

@@ -33,8 +33,8 @@ class RunnerDesk:
     def wait(self, mark: int, timeout: float) -> None:
         current().ask("wait", mark, timeout)
 
-    def set_waiting(self, job: str | None) -> None:
-        current().ask("set_waiting", job)
+    def set_waiting(self, job: str, is_waiting: bool) -> None:
+        current().ask("set_waiting", job, is_waiting)
 
     def close(self) -> None:
         """The line belongs to the process."""

@@ -4,6 +4,7 @@ import collections.abc
 import dataclasses
 import enum
 import inspect
+import json
 import sys
 import types
 import typing
@@ -105,7 +106,8 @@ def describe(annotation: Any, above: tuple[Any, ...] = ()) -> Any:
         return {"type": "choice", "of": choices} if plain else _ANY
     if hasattr(origin, "model_fields"):
         # Its own validators may accept more than its annotations say, so only names are checked.
-        required = [f.alias or key for key, f in origin.model_fields.items() if f.is_required()]
+        fields = origin.model_fields.items()
+        required = [key for key, f in fields if f.is_required() and not f.validation_alias]
         return _record({}, required, True, above) | {"name": name} if not _is_root(origin) else _ANY
     if dataclasses.is_dataclass(origin):
         return _record(*parameters(origin), above) | {"name": name}
@@ -153,16 +155,29 @@ def convert(value: Any, annotation: Any) -> Any:
     if origin is typing.Union:
         return _convert_union(value, inner)
     if hasattr(origin, "model_validate"):
-        import json
-
-        return origin.model_validate_json(json.dumps(value))
+        validate = origin.model_validate_json
+        options = {"by_name": True} if "by_name" in (validate.__kwdefaults__ or ()) else {}
+        return validate(json.dumps(value), **options)
+    if origin is typing.Literal:
+        for choice in inner:
+            if getattr(choice, "value", choice) == value:
+                return choice
+        raise ValueError(f"{value!r:.80} is none of {inner}")
+    if _is(origin, tuple) and hasattr(origin, "_fields"):
+        names = origin._fields[: len(value)]
+        items = value.items() if type(value) is dict else zip(names, value, strict=True)
+        return origin(**_convert_fields(items, _hints(origin)))
+    if _is(origin, dict) and hasattr(origin, "__required_keys__"):
+        return _convert_fields(value.items(), _hints(origin))
     if isinstance(origin, type) and dataclasses.is_dataclass(origin):
-        fields = parameters(origin)[0]
-        return origin(**{key: convert(item, fields.get(key, Any)) for key, item in value.items()})
+        return origin(**_convert_fields(value.items(), parameters(origin)[0]))
     if _is(origin, collections.abc.Mapping):
         key_type, item_type = inner if len(inner) == 2 else (Any, Any)
-        read_key = int if key_type is int else lambda key: convert(key, key_type)
-        return {read_key(key): convert(item, item_type) for key, item in value.items()}
+        is_number = _is(_unwrapped(key_type)[1], int | float)  # JSON has made it text
+        return {
+            convert(json.loads(key) if is_number else key, key_type): convert(item, item_type)
+            for key, item in value.items()
+        }
     if _is_collection(origin):
         return _convert_collection(value, origin, inner)
     if hasattr(origin, "fromisoformat"):
@@ -177,6 +192,17 @@ def convert(value: Any, annotation: Any) -> Any:
     if origin is float or _is(origin, enum.Enum) or name == "UUID" or name.endswith("Path"):
         return origin(value)
     return value
+
+
+def _hints(kind: type) -> dict[str, Any]:
+    try:
+        return typing.get_type_hints(kind)
+    except NameError:
+        return {}
+
+
+def _convert_fields(items: Any, fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: convert(item, fields.get(key, Any)) for key, item in items}
 
 
 def _convert_collection(value: Any, origin: Any, inner: tuple[Any, ...]) -> Any:

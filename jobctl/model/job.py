@@ -39,6 +39,13 @@ def _text(value: object) -> str:
     return value
 
 
+def _lock(value: object) -> str:
+    """A name that the ledger cannot index would fail every claim, of any job."""
+    if len(text := _text(value)) > 500 or not text.isprintable():
+        raise InvalidInput("expected a name of up to 500 printable characters")
+    return text
+
+
 def _command(value: object) -> str | list[str]:
     if not isinstance(value, list | tuple):
         return _text(value)
@@ -129,7 +136,7 @@ class Keys:
     every_node: bool = False
 
     concurrency: Count | None = None
-    lock: Texts = field(default_factory=list)
+    lock: Annotated[list[str], _each(_lock)] = field(default_factory=list)
     timeout: Period | None = None
     kill_grace: Duration = 10.0
     retries: Annotated[int, _within(0, 1_000_000)] = 0

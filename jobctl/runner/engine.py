@@ -14,6 +14,7 @@ from jobctl.model.job import Job
 from jobctl.model.planning import CLAIM_AHEAD, WRITE_AHEAD
 from jobctl.model.run import Lane
 from jobctl.model.values import counted
+from jobctl.runner import deadlocks
 from jobctl.runner.host import Host
 from jobctl.runner.journal import Journal
 from jobctl.runner.launcher import Launcher
@@ -264,6 +265,7 @@ class Engine:
             room=config.max_running - len(host.busy),
             batch_size=self._launcher.workers.batch_size,
             family=self._family,
+            crowd=deadlocks.crowd(host),
         )
 
     def _job_for(self, lane: Lane) -> Job | None:

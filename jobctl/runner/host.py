@@ -32,3 +32,4 @@ class Host:
     processes: dict[str, JobProcess] = field(default_factory=dict)  # by token
     busy: set[JobProcess] = field(default_factory=set)
     placed: set[JobProcess] = field(default_factory=set)  # those that use one of `workers`
+    parents: set[JobProcess] = field(default_factory=set)  # those that wait for other runs

@@ -47,7 +47,7 @@ class JobProcess(ABC):
         self.links: list[Link] = []
         self.entry: Entry | None = None
         self.on_demand = False
-        self.waits = 0
+        self.awaited: list[str] = []  # job ids, and "" for streamed input
         self._pipes: dict[int, str] = {}
         self._timer: Timer | None = None
         self._tree: Tree
@@ -77,7 +77,7 @@ class JobProcess(ABC):
     def assign(self, grant: Grant) -> None:
         self.claims, self.on_demand = grant.claims, not grant.lane.scheduled
         self.host.busy.add(self)
-        self.set_waits(0)
+        self.set_awaited([])
         try:
             self.prepare()
         except CANNOT_START as error:
@@ -90,19 +90,19 @@ class JobProcess(ABC):
             except CANNOT_START as error:
                 self.fail_to_start(error)
 
-    def set_waits(self, waits: int) -> None:
+    def set_awaited(self, jobs: list[str]) -> None:
         """A process that waits for other runs leaves its place to them."""
-        self.waits = max(0, waits)
-        if self.on_demand and not self.waits and self in self.host.busy:
-            self.host.placed.add(self)
-        else:
-            self.host.placed.discard(self)
+        host, self.awaited = self.host, jobs
+        if self in host.busy:
+            (host.placed.add if self.on_demand and not jobs else host.placed.discard)(self)
+            (host.parents.add if any(jobs) else host.parents.discard)(self)
 
     def _vacate(self) -> None:
         self.claims = []
         self.host.loop.cancel(self._timer)
         self.host.busy.discard(self)
         self.host.placed.discard(self)
+        self.host.parents.discard(self)
 
     @property
     def variables(self) -> dict[str, str]:

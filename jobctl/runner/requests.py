@@ -9,14 +9,14 @@ from functools import partial
 from typing import Any
 
 from jobctl import limits
-from jobctl.errors import Deadlock, InvalidInput, JobctlError, StoreBusy
+from jobctl.errors import InvalidInput, JobctlError, StoreBusy
 from jobctl.jobside.channel import address
 from jobctl.model.values import storable
-from jobctl.runner.attempt import Attempt
+from jobctl.runner import deadlocks
 from jobctl.runner.host import Host
 from jobctl.runner.process import JobProcess
 from jobctl.runner.worker import Worker
-from jobctl.store import events, history, listings
+from jobctl.store import events, history
 from jobctl.store.database import Database
 from jobctl.store.desk import LedgerDesk
 from jobctl.system.link import Link
@@ -147,11 +147,16 @@ class Requests:
                 ids = self._desk.submit(job, texts, options, attempt.claim.id)
                 attempt.children.update(ids)
                 return ids
-            case "set_waiting", [job]:
-                if job is not None:
-                    self._refuse_deadlock(attempt, job)
-                    self._host.wake(0)
-                process.set_waits(process.waits + (-1 if job is None else 1))
+            case "set_waiting", [str(job), True]:
+                if job:
+                    deadlocks.refuse(self._host, self._db, attempt.claim.id, job)
+                process.set_awaited([*process.awaited, job])
+                self._host.wake(0)
+                return None
+            case "set_waiting", [str(job), False]:
+                if job in process.awaited:
+                    process.awaited.remove(job)
+                    process.set_awaited(process.awaited)
                 return None
             case "parent", []:
                 return parent_facts(self._db, attempt.claim.id)
@@ -163,23 +168,3 @@ class Requests:
                     raise InvalidInput("a job under another user reaches only runs that it made")
                 return getattr(self._desk, method)(*arguments)
         raise InvalidInput(f"unknown request {method!r}")
-
-    def _refuse_deadlock(self, attempt: Attempt, wanted: str) -> None:
-        definitions = self._host.definitions
-        child = definitions.get(wanted) or listings.find(self._db, wanted)
-        if child is None:
-            return
-        places = definitions.config.queue(child.queue).concurrency
-        if not (child.lock or child.at_once or places):
-            return
-        above = history.callers(self._db, attempt.claim.id)
-        holders, runs = history.lock_holders(self._db), {run for run, _, _ in above}
-        need = None
-        if locks := [name for name in child.lock if holders.get(name) in runs]:
-            need = f"the lock {locks[0]!r}"
-        elif child.at_once and sum(job == child.id for _, job, _ in above) >= child.at_once:
-            need = f"a place within concurrency = {child.at_once}"
-        elif places and sum(queue == child.queue for _, _, queue in above) >= places:
-            need = f"a place in the queue {child.queue!r}"
-        if need:
-            raise Deadlock(f"waiting for {wanted!r} would never end: it needs {need}, held here")

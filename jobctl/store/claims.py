@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 from jobctl import limits
@@ -17,6 +18,8 @@ READY = "state = 'queued' AND due_at IS NULL"
 _DELAYED = "state = 'queued' AND due_at IS NOT NULL"
 _EXPIRING = "expires_at IS NOT NULL AND (state = 'queued' OR state = 'held')"
 _ORDER = "ORDER BY priority DESC, depth DESC, id"
+# `advance` may not have got to every expired run yet. A condition would walk past all of them.
+_CLAIM = f"CASE WHEN expires_at <= ? THEN 0 ELSE id END AS live, {', '.join(Claim._fields[1:])}"
 _CHUNK = 2000
 _BYTES_A_LANE = 2 * limits.PAYLOAD
 
@@ -33,6 +36,14 @@ ON head.id = (SELECT id FROM runs WHERE {READY} AND lane = name {_ORDER} LIMIT 1
 """
 
 
+class Crowd(NamedTuple):
+    """So many parents are waiting that the room which is left is kept for deeper runs."""
+
+    least_depth: int
+    parents: set[str]
+    awaited: set[str]
+
+
 @dataclass(slots=True)
 class Claimant:
     runner: str
@@ -43,6 +54,7 @@ class Claimant:
     room: int  # free for runs of any kind
     batch_size: Callable[[Job], int] = lambda _: 1
     family: int | None = None  # take only this run and its descendants
+    crowd: Crowd | None = None
 
 
 class Grant(NamedTuple):
@@ -142,19 +154,26 @@ class _Limits:
             self.spent[name, rate] = self.spent.get((name, rate), 0) + len(claims)
 
 
-def _fetch(db: Database, lane: Lane, limit: int, family: int | None) -> list[Claim]:
-    related = "" if family is None else f"AND coalesce(root, id) = {family:d}"
-    sql = f"SELECT {', '.join(Claim._fields)} FROM runs WHERE {READY} AND lane = ? {related}"
+def _fetch(db: Database, claimant: Claimant, lane: Lane, limit: int, now: float) -> list[Claim]:
+    sql = f"SELECT {_CLAIM} FROM runs WHERE {READY} AND lane = ?"
+    if claimant.family is not None:
+        sql += f" AND coalesce(root, id) = {claimant.family:d}"
+    if least_depth := claimant.crowd and _least_depth(claimant.crowd, lane):
+        sql += f" AND depth >= {least_depth:d}"
     sql += f" {_ORDER} LIMIT ? + 0"  # SQLite plans a statement anew for each bare limit
-    rows = db.rows_within(_BYTES_A_LANE, "args", sql, str(lane), limit)
+    rows = db.rows_within(_BYTES_A_LANE, "args", sql, now, str(lane), limit)
     if 0 < len(rows) < limit and sum([len(row[2]) for row in rows]) >= _BYTES_A_LANE:
         db.ring("work")
-    return [*map(Claim._make, rows)]
+    return [*map(Claim._make, filter(itemgetter(0), rows))]
+
+
+def _least_depth(crowd: Crowd, lane: Lane) -> int:
+    return crowd.least_depth if lane.job in crowd.parents and not lane.scheduled else 0
 
 
 def claim(db: Database, claimant: Claimant, now: float) -> tuple[list[Grant], float]:
     """Mark runs as running. Also returns when a blocked lane may open by itself."""
-    places, room = claimant.places, claimant.room
+    places, room, crowd = claimant.places, claimant.room, claimant.crowd
     heads = db.rows(_HEADS) if room > 0 else []
     if not heads:
         return [], math.inf
@@ -163,6 +182,8 @@ def claim(db: Database, claimant: Claimant, now: float) -> tuple[list[Grant], fl
     for text, priority, depth, head in heads:
         lane = Lane.parse(text)
         if (places <= 0 and not lane.scheduled) or lane.node not in ("", claimant.node):
+            continue
+        if crowd and depth < _least_depth(crowd, lane) and lane.job not in crowd.awaited:
             continue
         gate = paused.get(pauses.queue_gate(lane.queue))
         if gate := gate or (paused.get(lane.job) if lane.kind != "call" else None):
@@ -180,7 +201,7 @@ def claim(db: Database, claimant: Claimant, now: float) -> tuple[list[Grant], fl
         if free <= 0 or (allowed := left.left(job, lane, free * size)) <= 0:
             continue
         if lane not in fetched:
-            fetched[lane] = _fetch(db, lane, allowed, claimant.family)
+            fetched[lane] = _fetch(db, claimant, lane, allowed, now)
         waiting, size = fetched[lane], min(size, allowed)
         if not waiting:
             continue

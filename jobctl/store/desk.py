@@ -50,6 +50,10 @@ def check_priority(priority: object) -> None:
         raise InvalidInput(f"priority = {priority!r}: expected a whole number within ±10^9")
 
 
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and value.isprintable()
+
+
 def _moment(name: str, value: object, job: Job, now: float) -> float | None:
     """An instant, or for `delay` and `expires` a duration from now."""
     if value is None:
@@ -67,8 +71,9 @@ def parse_request(job: Job, options: dict[str, Any], now: float) -> Request:
         raise InvalidInput("give a delay or a time, not both")
     when = "at" if "at" in options else "delay"
     key, trace = options.get("key"), options.get("trace")
-    if key is not None and not (type(key) is str and key.isprintable() and len(key) <= limits.KEY):
-        raise InvalidInput(f"key = {key!r:.80}: expected up to {limits.KEY} printable characters")
+    # In bytes, which is what PostgreSQL's indexes are limited in.
+    if key is not None and not (_is_text(key) and 0 < len(key.encode()) <= limits.KEY):
+        raise InvalidInput(f"key = {key!r:.80}: expected printable text of 1 to {limits.KEY} bytes")
     check_priority(options.get("priority"))
     return Request(
         at=_moment(when, options.get(when), job, now),
@@ -103,6 +108,8 @@ class LedgerDesk:
         return enqueue(self._db, job, check_arguments(job, arguments), request)
 
     def job_of(self, run: int) -> str:
+        if type(run) is not int:
+            raise InvalidInput(f"a run's id is a whole number, not {run!r:.80}")
         return history.get(self._db, run).job
 
     def outcomes(self, ids: list[int]) -> list[Any]:
@@ -123,9 +130,12 @@ class LedgerDesk:
         return endings.cancel(self._db, ids)
 
     def count(self, job: str | None, state: str | None, queue: str | None) -> int:
+        for name, value in ("job", job), ("queue", queue):
+            if value is not None and not _is_text(value):
+                raise InvalidInput(f"{name} = {value!r:.80}: expected a name")
         return history.count(self._db, job, state, queue)
 
-    def set_waiting(self, job: str | None) -> None:
+    def set_waiting(self, job: str, is_waiting: bool) -> None:
         """Only a caller that is itself a job has a place to give up."""
 
     def close(self) -> None:

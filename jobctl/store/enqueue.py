@@ -70,8 +70,9 @@ def enqueue_hooks(db: Database, hooks: list[str], parent: int, trace: str | None
     for hook in dict.fromkeys(hooks):
         # The run of a hook that is not defined yet waits, where it can be seen.
         job = listings.find(db, hook) or Job(id=hook)
-        arguments = [payload.encode(job.args, "the arguments")]
-        enqueue(db, job, arguments, Request(parent=parent, trace=trace), "hook")
+        if job.enabled:
+            arguments = [payload.encode(job.args, "the arguments")]
+            enqueue(db, job, arguments, Request(parent=parent, trace=trace), "hook")
 
 
 def note_rerun(db: Database, original: int, new: int) -> None:

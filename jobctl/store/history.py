@@ -17,7 +17,7 @@ _LIST_SHORTCUT = 20_000
 
 
 def check_state(state: str) -> str:
-    if (name := state.lower()) not in STATES:
+    if (name := str(state).lower()) not in STATES:
         hint = suggest(name, list(STATES)) or f"; the states are {', '.join(STATES)}"
         raise InvalidInput(f"there is no state {state!r}{hint}")
     return name
@@ -173,6 +173,12 @@ def callers(db: Database, run: int) -> list[tuple[int, str, str]]:
         ") SELECT id, job, queue FROM chain",
         run,
     )
+
+
+def open_calls(db: Database, parents: list[int]) -> set[tuple[int, str]]:
+    """(parent, job) of the unfinished runs that these have called."""
+    sql = "SELECT DISTINCT parent, job FROM runs WHERE parent = ANY(?) AND origin = 'call'"
+    return set(db.rows(f"{sql} AND ended_at IS NULL", parents))
 
 
 def children(db: Database, parent: int, limit: int) -> tuple[list[Run], int]:

@@ -2,7 +2,10 @@
 
 import asyncio
 import os
-from datetime import UTC, datetime, timedelta
+import signal
+import textwrap
+import threading
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from harness import wait_for
@@ -95,7 +98,57 @@ def test_bad_calls_are_refused_by_name_and_queue_nothing(calls):
         client.batch("add", [{"a": 1}, {"a": 2}, {}])
     with pytest.raises(InvalidInput, match="delay = 'soon'"):
         client.trigger("add", {"a": 1}, delay="soon")
+    for options in {"key": ""}, {"key": "語" * 400}, {"timeout": "3s"}:
+        with pytest.raises(InvalidInput, match=f"{next(iter(options))} = "):
+            client.run("add", {"a": 1}, **options)
+    with pytest.raises(InvalidInput, match="a run's id is a whole number"):
+        client.get("1")
+    calls.job("long", command="true", lock="x" * 3000)
+    with pytest.raises(NotFound, match="up to 500 printable characters"):
+        client.trigger("long")
     assert client.count() == 0
+
+
+def test_waiting_with_no_daemon_says_so(calls, caplog):
+    with pytest.raises(TimeoutError):
+        calls.client().run("add", {"a": 1}, timeout=timedelta(milliseconds=1))
+    assert "no daemon serves" in caplog.text
+
+
+def test_values_arrive_as_they_were_sent(site):
+    module = """
+        import enum, typing, pydantic
+        from datetime import date
+        from jobctl import job
+
+        class Pair(typing.NamedTuple):
+            on: date
+
+        class Row(typing.TypedDict):
+            on: date
+
+        class Level(enum.IntEnum):
+            LOW = 1
+
+        class User(pydantic.BaseModel, extra="forbid"):
+            user_id: int = pydantic.Field(serialization_alias="userId")
+            full_name: str = pydantic.Field(alias="fullName")
+
+            @pydantic.computed_field
+            def twice(self) -> int:
+                return 2 * self.user_id
+
+        @job
+        def show(a: Pair, b: Row, c: typing.Literal["auto"] | date, d: dict[Level, int], e: User):
+            return repr([a, b, c, d, e])
+    """
+    site.write("shown.py", module)
+    site.start()
+    exec(textwrap.dedent(module), names := {})
+    day, user = date(2030, 1, 1), names["User"](user_id=1, fullName="A")
+    values = [names["Pair"](day), {"on": day}, day, {names["Level"].LOW: 1}, user]
+    arguments = dict(zip("abcde", values, strict=True))
+    assert site.client().run("show", arguments, timeout=30) == repr(values)
 
 
 def test_runs_queued_without_a_daemon_start_by_priority(either_site):
@@ -150,6 +203,12 @@ def test_async_client(calls):
 
     assert asyncio.run(use()) == ([2 * n for n in range(20)], [1, 2], [1, 2])
 
+    client, loop = calls.async_client(), asyncio.new_event_loop()
+    with pytest.raises(TimeoutError):
+        loop.run_until_complete(client.run("add", {"a": 1}, delay=600, timeout=0.1))
+    assert asyncio.run(asyncio.wait_for(client.run("add", {"a": 1}, timeout=60), 30)) == 1
+    loop.close()
+
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded")
 def test_a_client_works_on_both_sides_of_a_fork(either_site):
@@ -164,3 +223,30 @@ def test_a_client_works_on_both_sides_of_a_fork(either_site):
             os._exit(99)
     assert client.run("add", {"a": 2}) == 2
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 7
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_a_fork_takes_no_other_threads_lock_along(site):
+    client, done = site.client(), threading.Event()
+
+    def keep_busy():
+        while not done.is_set():
+            client.count()
+
+    threads = [threading.Thread(target=keep_busy) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    try:
+        for _ in range(8):
+            if not (pid := os.fork()):
+                try:
+                    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                    signal.alarm(20)
+                    os._exit(client.count())
+                finally:
+                    os._exit(99)
+            assert os.waitpid(pid, 0)[1] == 0
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()

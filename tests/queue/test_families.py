@@ -1,6 +1,7 @@
 """Hooks, children, batches and streams."""
 
 import itertools
+import threading
 import tracemalloc
 
 import pytest
@@ -73,11 +74,24 @@ MODULE = """
     @job
     def total(values: Iterator[str]):
         return sum(map(len, values))
+
+    @job
+    def first(values: Iterator[int]):
+        return next(values)
+
+    @job(queue="narrow")
+    def pairs_up(ctx: Context):
+        while ctx.client.count(pairs_up, "running") < 2:
+            time.sleep(0.01)
+        return ctx.client.run(narrow)
+
+    @job(queue="narrow")
+    def narrow(): return "fine"
 """
 
 
-def started(site):
-    site.configure(workers=2)
+def started(site, **settings):
+    site.configure(workers=2, **settings)
     site.write("family.py", MODULE)
     site.start()
     return site.client()
@@ -118,6 +132,20 @@ def test_waiting_for_ones_own_lock_is_an_error(site):
         started(site).run("selfish", timeout=30)
 
 
+def test_parents_that_fill_their_childrens_queue_do_not_all_hang(either_site):
+    client = started(either_site, queues={"narrow": {"concurrency": 2}})
+    runs = [either_site.ended(run) for run in client.batch("pairs_up", [{}] * 2).ids]
+    assert {run.result for run in runs} == {None, '"fine"'}
+    assert any("a place in the queue 'narrow'" in (run.error or "") for run in runs)
+
+
+def test_waiting_parents_leave_room_for_their_children(site):
+    client = started(site, max_running=6)
+    assert client.batch("depth", [{"n": 1}] * 10, priority=1).results(60) == [1] * 10
+    with pytest.raises(JobFailed, match=r"Deadlock.*max_running = 6"):
+        client.run("depth", {"n": 9}, timeout=60)
+
+
 def test_batches(site, capfd):
     client = started(site)
     batch = client.batch("sleeps", [{"seconds": 600}, {"seconds": 0}, {"seconds": 0.01}])
@@ -151,6 +179,19 @@ def test_an_iterator_streams_in_with_flat_memory(either_site):
         assert tracemalloc.get_traced_memory()[1] < 20_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_jobs_that_wait_for_input_leave_a_place_for_its_source(site):
+    client, threads = started(site), threading.active_count()
+
+    def endless():
+        wait_for(lambda: len(site.runs("first", "running")) == 2 or site.runs("numbers"))
+        yield from client.stream("numbers", {"n": 1}, timeout=30)
+        yield from itertools.count()
+
+    runs = [client.trigger("first", {"values": endless()}) for _ in range(2)]
+    assert [run.result(30) for run in runs] == [0, 0]
+    wait_for(lambda: threading.active_count() <= threads)
 
 
 def test_an_iterator_that_fails_fails_the_run(site):

@@ -54,6 +54,21 @@ def test_priority_then_age_across_jobs(ledger):
     assert ledger.claim(places=2) + ledger.claim() == [ids[n] for n in (3, 0, 1, 2, 4)]
 
 
+def test_no_expired_run_starts_however_many_expire_at_once(ledger):
+    ledger.add(Job(id="a"), 2010, expires_at=ledger.now - 1)
+    fresh = ledger.add(Job(id="a"))
+    assert ledger.claim() + ledger.claim() == fresh
+
+
+def test_a_disabled_hook_is_not_queued(either_site, ledger):
+    either_site.job("off", command="true", enabled=False)
+    either_site.space.sync()
+    [run] = ledger.add(Job(id="a", on_success=["off"]))
+    ledger.claim()
+    ledger.end(run)
+    assert not either_site.runs("off")
+
+
 def test_locks_are_taken_together_and_hold_across_runners(ledger):
     [x], [both], [y] = (ledger.add(Job(id=name, lock=list(name))) for name in ("x", "xy", "y"))
     assert (ledger.claim(), ledger.claim("two")) == ([x, y], [])
