@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from jobctl.errors import InvalidInput
 from jobctl.model.run import Event
 from jobctl.store import events, history
 from jobctl.store.database import Database
@@ -10,6 +11,22 @@ from jobctl.store.news import News
 DROPPED = "dropped"  # the kind of the event that stands for output past `log_limit`
 _END = 1 << 62
 _REMEMBERED = 10_000
+_MOST_RUNS = 100_000
+
+
+def runs_to_read(
+    db: Database, job_id: str | None, run: int | None, since: float | None
+) -> list[int]:
+    """That run, all since a time, or else the latest. The oldest comes first."""
+    if run is not None:
+        if job_id not in (None, owner := history.get(db, run).job):
+            raise InvalidInput(f"run {run} belongs to {owner!r}, not to {job_id!r}")
+        return [run]
+    if since is not None:
+        return [r.id for r in history.search(db, job=job_id, since=since, limit=_MOST_RUNS)][::-1]
+    if job_id is not None:
+        return [latest.id] if (latest := history.latest_started(db, job_id)) else []
+    return events.last_to_write(db)
 
 
 class Continuity:

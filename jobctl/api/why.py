@@ -86,7 +86,11 @@ class _Inquiry:
             due = self._schedule.due(slot) if self._schedule else slot
             other = inquiries.unfinished_at(self._db, run, due)
             holder = other.id if other else None
-            was = "running" if other and (other.started_at or math.inf) <= due else "unfinished"
+            was = "unfinished"
+            if other and other.attempt == 1 and (other.started_at or math.inf) > due:
+                was = "waiting to start"
+            elif other and (other.started_at or math.inf) <= due:
+                was = "running"
             because = f"{f'run {holder}' if holder else 'an earlier run'} was still {was}"
             because += f', and overlap is "{job.overlap}"'
         text = f"It did not run at {self._at(slot)}: {because}."

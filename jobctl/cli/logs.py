@@ -9,18 +9,15 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal
 
 from jobctl.api import runs
-from jobctl.api.logs import DROPPED, RunReader, follow_across_runs
+from jobctl.api.logs import DROPPED, RunReader, follow_across_runs, runs_to_read
 from jobctl.api.workspace import Workspace
 from jobctl.cli import output
 from jobctl.cli.options import Json, job_argument, option
 from jobctl.cli.runs import Since
 from jobctl.cli.writer import OutputWriter
-from jobctl.errors import InvalidInput
 from jobctl.model.run import Event
 from jobctl.model.values import to_datetime
 from jobctl.store import events, history
-
-_MOST_RUNS = 100_000
 
 
 def logs(
@@ -46,7 +43,9 @@ def logs(
         runs.check_known(space, job_id)
     start = None if since is None else runs.parse_since(space, since)
     newest = events.newest(db)
-    readers = [RunReader(db, each) for each in _runs(space, job_id, run, start, follow)]
+    only_later = follow and (job_id, run, start) == (None, None, None)
+    chosen = [] if only_later else runs_to_read(db, job_id, run, start)
+    readers = [RunReader(db, each) for each in chosen]
     for reader in readers if lines is not None else ():
         reader.keep_last(lines or 0, streams)
     found: Iterator[Event] = (event for reader in readers for event in reader.more(newest))
@@ -61,21 +60,6 @@ def logs(
     else:
         is_mixed = job_id is None and run is None and (follow or start is not None)
         _print_text(space, wanted, timestamps, is_mixed)
-
-
-def _runs(
-    space: Workspace, job_id: str | None, run: int | None, since: float | None, follow: bool
-) -> list[int]:
-    db = space.db
-    if run is not None:
-        if job_id not in (None, owner := history.get(db, run).job):
-            raise InvalidInput(f"run {run} belongs to {owner!r}, not to {job_id!r}")
-        return [run]
-    if since is not None:
-        return [r.id for r in history.search(db, job=job_id, since=since, limit=_MOST_RUNS)][::-1]
-    if job_id is not None:
-        return [latest.id] if (latest := history.latest_started(db, job_id)) else []
-    return [] if follow else events.last_to_write(db)
 
 
 def _stamp(event: Event, timezone: str) -> str:

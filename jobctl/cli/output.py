@@ -17,6 +17,7 @@ type Cell = str | tuple[str, str]
 """Text, or text and its style."""
 
 _MOST_RICH_ROWS = 300  # rich needs seconds for thousands
+_LEAST_CUT_WIDTH = 20
 
 
 @functools.cache
@@ -72,8 +73,10 @@ def print_json(data: object) -> None:
     print(json.dumps(data, indent=2 if sys.stdout.isatty() else None), flush=True)
 
 
-def table(headings: Sequence[str] | None, rows: Sequence[Sequence[Cell]]) -> None:
-    """Folded to fit a terminal. Piped, each row is one whole line."""
+def table(
+    headings: Sequence[str] | None, rows: Sequence[Sequence[Cell]], cut_last: bool = False
+) -> None:
+    """Folded to fit a terminal, or cut in the last column. Piped, each row is one whole line."""
     if not sys.stdout.isatty() or len(rows) > _MOST_RICH_ROWS:
         sys.stdout.write("".join(_aligned([headings, *rows] if headings else rows)))
         sys.stdout.flush()
@@ -81,9 +84,12 @@ def table(headings: Sequence[str] | None, rows: Sequence[Sequence[Cell]]) -> Non
     from rich.table import Table
 
     grid = Table(box=None, pad_edge=False, show_header=bool(headings), header_style="bold dim")
-    for number, heading in enumerate(headings or ("", "")):
+    for number, heading in enumerate(headings or [""] * max(map(len, rows), default=0)):
         longest = max((len(plain(row[number])) for row in rows), default=0)
         grid.add_column(heading, overflow="fold", no_wrap=longest <= 16)
+    if cut_last and longest > _LEAST_CUT_WIDTH:
+        last, grid.expand = grid.columns[-1], True
+        last.ratio, last.width, last.no_wrap, last.overflow = 1, _LEAST_CUT_WIDTH, True, "ellipsis"
     for row in rows:
         grid.add_row(*map(styled, row))
     console().print(grid)

@@ -7,6 +7,7 @@ import typer
 from jobctl.api import runs
 from jobctl.api.workspace import Workspace
 from jobctl.cli import output, wording
+from jobctl.cli.jobs import note_if_unserved
 from jobctl.cli.options import Json, RunIds, complete_job, job_argument, option, run_ids
 from jobctl.errors import InvalidInput, JobctlError
 from jobctl.model.values import counted
@@ -56,7 +57,7 @@ def history(
             )
             for run in found
         ]
-        output.table(("RUN", "JOB", "STATE", "TIME", "TOOK", ""), cells)
+        output.table(("RUN", "JOB", "STATE", "TIME", "TOOK", ""), cells, cut_last=True)
 
 
 def cancel(space: Workspace, ids: RunIds, as_json: Json = False) -> None:
@@ -115,3 +116,5 @@ def rerun(
         output.note("No run matches.")
     for run in () if as_json else new:
         output.say(str(run))
+    if new:
+        note_if_unserved(space)

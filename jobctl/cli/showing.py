@@ -89,7 +89,7 @@ def _show_job(job: dict[str, Any]) -> None:
 def _show_run(run: dict[str, Any]) -> None:
     remark = wording.remark(run)
     heading = (f"Run {run['id']} of {run['job']}", "bold"), "  ", wording.state(run["state"])
-    output.say(*heading, f"  {remark}" if remark else "")
+    output.prose(*heading, f"  {remark}" if remark else "")
     times = "scheduled_at", "last_slot", "due_at", "expires_at", "started_at", "ended_at"
     output.fields(
         [

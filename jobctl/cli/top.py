@@ -98,6 +98,7 @@ def _screen(view: dict[str, Any], height: int) -> RenderableType:
     for section, rows in zip(sections, shown, strict=True):
         hidden = max(section.total, len(rows)) - len(rows)
         note = f" ({hidden:,} more)" if hidden else "" if section.rows else ": none"
+        note = note or " (more)" * (len(rows) < len(section.rows))  # these are not counted
         lines += [output.styled(), output.styled((section.title, "bold underline"), (note, "dim"))]
         for row in rows:
             lines.append(line := output.styled())
@@ -155,4 +156,4 @@ def top(
             output.say()
             output.say((title, "bold underline"), more if rows else ": none")
             if rows:
-                output.table(("RUN", "JOB", "", ""), rows)
+                output.table(None, rows)

@@ -60,6 +60,13 @@ def test_tables_fit_a_terminal_and_lose_nothing_in_a_pipe(site):
         assert not re.search(r"\x1b\[[\d;]*3\d", on_screen(site, command, NO_COLOR="1"))
 
 
+def test_a_long_error_takes_one_line_of_the_history(site):
+    site.job("a", command=["no-such-program-" * 8])
+    site.cli("run", "a", status=127)
+    _, row = on_screen(site, "history").splitlines()
+    assert "failed" in row and "…" in row
+
+
 def test_run_draws_a_progress_bar(site):
     site.job("a", command=f"jobctl progress 0.25 '[copying]'; {until_released()}")
     with terminal(site, "run", "a") as read:
