@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jobctl.catalog import directory, toml
-from jobctl.errors import InvalidInput
+from jobctl.errors import InvalidInput, suggest
 from jobctl.model import values
 from jobctl.model.config import QueueSettings, Settings
 from jobctl.model.job import SCHEDULES, TARGETS, Keys
@@ -31,11 +31,11 @@ def load(path: str) -> Table:
         for queue, settings in config["queues"].items():
             with values.naming(f"[queues.{queue}] rate_limit", settings.get("rate_limit")):
                 check_rate_limit(settings.get("rate_limit"), config["rate_limits"])
-        if (
-            misplaced := table.keys()
-            & Keys.__dataclass_fields__ - Settings.__dataclass_fields__.keys()
-        ):
-            raise InvalidInput(f"{min(misplaced)!r} is a job's key, and belongs under [defaults]")
+        for key in sorted(table.keys() - Settings.__dataclass_fields__.keys()):
+            if isinstance(table[key], dict) and (hint := suggest(key, list(config))):
+                raise InvalidInput(f"unknown table {key!r}{hint}")
+            if key in Keys.__dataclass_fields__:
+                raise InvalidInput(f"{key!r} is a job's key, and belongs under [defaults]")
         return config | validate(Settings, table)
     except InvalidInput as error:
         raise InvalidInput(f"{path}: {error}") from None

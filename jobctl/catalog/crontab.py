@@ -137,6 +137,8 @@ def _job(line: str, system: bool, warnings: list[str]) -> dict[str, Any]:
         if not re.fullmatch(r"\w[\w.@-]*\$?", columns[-1]):
             raise InvalidInput(f"expected a user before the command, not {columns[-1]!r}")
         keys["user"] = columns[-1]
+    elif re.match(r"root\s", command):
+        warnings.append("the command starts with root; if that is a user column, give --system")
     if stdin is not None and _looks_cut(command):
         warnings.append(
             f"cron already cut the command at its first %, and ran {command!r} "

@@ -60,7 +60,7 @@ def run(
     delay: Annotated[str | None, option("--in", metavar="DURATION", text="After a delay.")] = None,
     at: Annotated[str | None, option(metavar="TIME", text="As 23:00, in the job's zone.")] = None,
     expires: Annotated[
-        str | None, option(metavar="WHEN", text="Skip it unless it starts by then.")
+        str | None, option(metavar="WHEN", text="Skip it if not started by then: 10m, or a date.")
     ] = None,
     priority: Annotated[int | None, option(metavar="N", text="Higher goes first.")] = None,
     key: Annotated[

@@ -6,6 +6,8 @@ from datetime import datetime
 import pytest
 
 from jobctl.api import times
+from jobctl.catalog import config_file, crontab
+from jobctl.errors import InvalidInput
 
 NOW = datetime.fromisoformat("2030-06-05T12:00Z").timestamp()  # a Wednesday
 
@@ -65,3 +67,21 @@ def test_a_pause_is_mentioned(site):
 def test_help_shows_no_python_types(site):
     text = site.cli("help", "cancel").stdout
     assert "[OPTIONS] RUN... " in text and not re.search(r"<(bool|list)", text)
+
+
+def test_a_mistyped_table_in_the_config(site):
+    site.configure(default={"retries": 1})
+    with pytest.raises(InvalidInput, match="did you mean 'defaults'"):
+        config_file.load(str(site.config))
+
+
+def test_a_system_crontab_without_its_option():
+    [entry] = crontab.parse("0 3 * * * root /bin/true\n", system=False)
+    assert "--system" in entry.warnings[0]
+
+
+def test_list_says_a_shared_error_once(site):
+    for job_id in "ab":
+        site.job(job_id, command="true")
+    site.jobs_dir.chmod(0o777)
+    assert "a.toml, b.toml: everyone can write" in site.cli("list").stdout
