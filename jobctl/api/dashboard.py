@@ -6,9 +6,8 @@ from jobctl.api import cluster, daemon
 from jobctl.api.browsing import brief
 from jobctl.api.queues import KINDS
 from jobctl.api.workspace import Workspace
-from jobctl.errors import StoreError
 from jobctl.model.run import ENDED
-from jobctl.store import browsing, events, history, listings, totals
+from jobctl.store import browsing, history, listings, totals
 from jobctl.store.places import served
 
 _MOST_SHOWN = 5
@@ -16,12 +15,8 @@ _MOST_SHOWN = 5
 
 def problems(space: Workspace) -> list[str]:
     """This node's. A host that only looks at a cluster has none while any node is up."""
-    try:
-        events.newest(space.db)  # the store must answer too
-        if space.db.clustered and space.is_owner and not served(space.places.state_dir):
-            return [] if any(node["up"] for node in cluster.nodes(space)) else ["no node is up"]
-    except StoreError as error:
-        return [str(error)]
+    if space.db.clustered and space.is_owner and not served(space.places.state_dir):
+        return [] if any(node["up"] for node in cluster.nodes(space)) else ["no node is up"]
     found: list[str] = daemon.health(space)["problems"]
     return found
 

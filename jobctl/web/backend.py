@@ -11,10 +11,13 @@ from fastapi import Depends, Request
 from jobctl.api.timeline import Timeline
 from jobctl.api.triggering import WorkspaceDesk
 from jobctl.api.workspace import Workspace
-from jobctl.errors import InvalidInput
+from jobctl.errors import InvalidInput, StoreError
+from jobctl.store import events
 from jobctl.store.news import News
 from jobctl.store.places import Places
 from jobctl.web.pulse import Pulse
+
+_FAILURE_STANDS_FOR = 1.0
 
 
 class Backend:
@@ -27,6 +30,19 @@ class Backend:
         self.pulse = Pulse(self._news)
         self.timeline, self.is_stopping = Timeline(self.reader), is_stopping
         self._syncing, self._sync_after = threading.Lock(), 0.0
+        self._checking, self._failure, self._check_after = threading.Lock(), "", 0.0
+
+    def check_store(self) -> None:
+        """Requests share a failure, or each in turn would wait seconds for a store that is down."""
+        with self._checking:
+            if time.monotonic() < self._check_after:
+                raise StoreError(self._failure)
+            try:
+                events.newest(self.reader.db)
+            except StoreError as error:
+                self._failure = str(error)
+                self._check_after = time.monotonic() + _FAILURE_STANDS_FOR
+                raise
 
     def keep_up(self) -> None:
         """With no daemon, nobody else notices that a job file has changed."""
@@ -49,6 +65,7 @@ class Backend:
 
 def _backend(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
+    backend.check_store()
     backend.keep_up()
     return backend
 

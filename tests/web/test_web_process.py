@@ -3,10 +3,13 @@
 import signal
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import psycopg
 from harness import wait_for
 from prometheus_client.parser import text_string_to_metric_families
+from proxy import Proxy
 from web_server import Web, events
 
 
@@ -34,6 +37,21 @@ def test_health_and_metrics_follow_the_daemon(either_site):
     assert values["run_lateness_seconds_total", "nap"] >= 0
     assert values["queue_depth", "slow", "delayed"] == 1
     assert abs(values["last_success_timestamp_seconds", "nap"] - time.time()) < 300
+
+
+def test_requests_do_not_pile_up_while_the_database_is_down(new_site, postgres):
+    cable = Proxy(database := postgres.new_database())
+    with Web(new_site(cable.url)) as web, ThreadPoolExecutor(20) as pool:
+        assert web.json("api/jobs") == []
+        cable.close()
+        with psycopg.connect(database) as connection:
+            connection.execute(
+                "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity"
+                " WHERE datname = current_database() AND pid <> pg_backend_pid()"
+            )
+        replies = list(pool.map(web.get, ["healthz", "metrics"] * 10))
+    assert {reply.status_code for reply in replies} == {503}
+    assert max(reply.elapsed for reply in replies).total_seconds() < 20  # in turn, they take 40 s
 
 
 def test_term_ends_the_server_in_spite_of_an_open_stream(site):

@@ -10,8 +10,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from jobctl.api import metrics
 from jobctl.api.dashboard import problems
 from jobctl.api.workspace import Workspace
+from jobctl.errors import StoreError
 from jobctl.web import outputs
-from jobctl.web.backend import Reader
+from jobctl.web.backend import Backend, Reader
 from jobctl.web.replies import Json
 
 open_router = APIRouter(tags=["monitoring"])
@@ -37,7 +38,12 @@ class _Collector:
 )
 def health(request: Request) -> Json:
     """Needs no token, and so says no more than this."""
-    healthy = not problems(request.app.state.backend.reader)
+    backend: Backend = request.app.state.backend
+    try:
+        backend.check_store()
+        healthy = not problems(backend.reader)
+    except StoreError:
+        healthy = False
     return Json({"healthy": healthy}, 200 if healthy else 503)
 
 

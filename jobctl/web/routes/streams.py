@@ -43,12 +43,16 @@ Cursor = Annotated[int | None, Depends(_cursor)]
 async def _send(
     request: Request, backend: Backend, stream: Iterator[list[Notice]]
 ) -> AsyncIterator[ServerSentEvent]:
+    def step() -> list[Notice] | None:
+        backend.check_store()
+        return next(stream, None)
+
     notices: list[Notice] | None = None
     with contextlib.suppress(JobctlError):  # the client reconnects, and is then told why
         while request.state.visitor.is_still_in() and not backend.is_stopping():
             if not notices:  # one step of a stream may pass on what an earlier one read
                 seen = backend.pulse.count
-            if (notices := await run_in_threadpool(lambda: next(stream, None))) is None:
+            if (notices := await run_in_threadpool(step)) is None:
                 return
             for kind, data, cursor in notices:
                 event_id = None if cursor is None else str(cursor)

@@ -36,7 +36,7 @@ function askToRun({ id, keys, parameters }) {
   const shapes = parameters?.fields ?? {};
   const needed = (parameters?.required ?? []).map((name) => [name, blanks[shapes[name]?.type] ?? null]);
   const draft = JSON.stringify({ ...Object.fromEntries(needed), ...keys.args }, null, 2);
-  const takes = Object.entries(shapes).map(([name, shape]) => `${name}: ${shapeName(shape)}`);
+  const takes = Object.entries(shapes).map(([name, shape]) => `${name} (${shapeName(shape)})`);
   const passed = keys.remote ? "The worker gets their values, in order." : "The job gets them as JOBCTL_ARGS.";
   const hint = parameters ? `It takes ${takes.join(", ") || "none"}.` : passed;
   ask(`Run ${id}`, "Run", [
