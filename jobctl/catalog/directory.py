@@ -42,9 +42,15 @@ def access(jobs_dir: str) -> tuple[bool, int]:
     """Whether everyone can write in the directory, and who owns it."""
     try:
         status = os.stat(jobs_dir)
+        is_open = bool(status.st_mode & stat.S_IWOTH) and not _is_read_only_volume(jobs_dir)
     except OSError:
         return False, 0
-    return bool(status.st_mode & stat.S_IWOTH), status.st_uid
+    return is_open, status.st_uid
+
+
+def _is_read_only_volume(path: str) -> bool:
+    """Such as a Kubernetes ConfigMap, whose top directory has mode 777."""
+    return os.path.ismount(path) and bool(os.statvfs(path).f_flag & os.ST_RDONLY)
 
 
 class Unsafe(InvalidInput):

@@ -96,7 +96,10 @@ class Refresher:
         gone = [Loaded(path, {}) for name, path in paths.items() if found.files[name] is None]
         for loaded in gone:
             if job_id := self._local.saved.get(loaded.path):
-                loaded.error = f"the file of the saved job {job_id!r} is gone: {loaded.path}"
+                loaded.error = (
+                    f"the file of the saved job {job_id!r} is gone: restore {loaded.path}, "
+                    "or forget the job with `jobctl remove`"
+                )
         present = [path for name, path in paths.items() if found.files[name] is not None]
         timeout = (
             config.import_timeout if patience is None else min(patience, config.import_timeout)

@@ -1,9 +1,12 @@
 """Reads TOML that a person wrote."""
 
+import re
 import unicodedata
 from typing import Any
 
 from jobctl.errors import InvalidInput
+
+_UNQUOTED = re.compile(r"""[ \t]*(\w+) *= *(?!(?:true|false|-?[\d.]+) *(?:#|$))[^\s"'[{]""", re.M)
 
 
 def parse(text: str) -> dict[str, Any]:
@@ -14,10 +17,17 @@ def parse(text: str) -> dict[str, Any]:
     except RecursionError:
         raise InvalidInput("not valid TOML: it is nested too deeply") from None
     except ValueError as error:
-        # Text from a web page or a word processor has curly quotes and no-break spaces.
-        found = text[getattr(error, "pos", len(text)) :][:1]
-        hint = "" if found.isascii() else f": a {unicodedata.name(found, 'control character')}"
-        raise InvalidInput(f"not valid TOML: {error}{hint.lower()}") from None
+        hint = _hint(text, getattr(error, "pos", len(text)))
+        raise InvalidInput(f"not valid TOML: {error}{hint}") from None
+
+
+def _hint(text: str, position: int) -> str:
+    # Text from a web page or a word processor has curly quotes and no-break spaces.
+    if not (found := text[position : position + 1]).isascii():
+        return f": a {unicodedata.name(found, 'control character').lower()}"
+    if unquoted := _UNQUOTED.match(text, text.rfind("\n", 0, position) + 1):
+        return f'; put text in quotes, as in {unquoted[1]} = "..."'
+    return ""
 
 
 def jobs_in(text: str, stem: str) -> dict[str, Any]:
@@ -25,6 +35,8 @@ def jobs_in(text: str, stem: str) -> dict[str, Any]:
     table = parse(text)
     if not table:
         raise InvalidInput("the file defines no job")
+    if isinstance(table.get("job"), dict | list):
+        raise InvalidInput("one job needs no [job] heading, and several go under [jobs.ID]")
     if "jobs" not in table:
         return {stem: table}
     jobs = table.pop("jobs")

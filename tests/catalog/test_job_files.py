@@ -1,6 +1,7 @@
 """What loads, what does not, and what the error says."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -25,6 +26,8 @@ def definition(site, job_id):
         ("", "defines no job"),
         ('command = "x', "not valid TOML"),
         ('command =\xa0"x"', "column 10): a no-break space"),
+        ("cron = 0 3 * * *", 'put text in quotes, as in cron = "..."'),
+        ('[job]\ncommand = "x"', "needs no [job] heading"),
         ('comand = "x"', "unknown key 'comand'; did you mean 'command'?"),
         ('command = "x"\nschedule = "@daily"', "did you mean 'cron'?"),
         ('cron = "@daily"', "exactly one of command, script and call; it has none"),
@@ -168,3 +171,16 @@ def test_defaults_apply_and_follow_the_config_file(site):
     site.configure(defaults={"retrys": 4})
     assert definition(site, "a")["retries"] == 3
     assert "[defaults] unknown key 'retrys'" in site.space.config_error
+
+
+def test_the_mode_of_a_read_only_volume_does_not_count(site):
+    def volume(mode):
+        steps = f"""mount -t tmpfs -o mode=777 tmpfs "$0" && echo 'command = "true"' > "$0/a.toml"
+            chmod 644 "$0/a.toml" && mount -o remount,{mode} "$0" && exec "$@" """
+        namespace = ["unshare", "--mount"] + ["--map-root-user"] * (os.geteuid() != 0)
+        return [*namespace, "sh", "-c", steps, site.jobs_dir]
+
+    if subprocess.run([*volume("ro"), "true"], capture_output=True).returncode:
+        pytest.skip("cannot mount a tmpfs in a namespace")
+    assert "everyone can write" in site.json("list", prefix=volume("rw"))[0]["error"]
+    assert site.json("list", prefix=volume("ro"))[0]["error"] is None

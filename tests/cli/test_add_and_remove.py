@@ -71,7 +71,7 @@ def test_a_saved_job_whose_file_is_gone_is_named_and_comes_back(site):
     path = site.jobs_dir / "kept.toml"
     hidden = path.rename(site.root / "kept.toml")
     site.start()
-    assert f"saved job 'kept' is gone: {path}" in site.log
+    assert f"saved job 'kept' is gone: restore {path}" in site.log
     assert "is gone" in site.listed()["kept"]["error"]
     hidden.rename(path)
     wait_for(lambda: "loaded kept.toml" in site.log)
