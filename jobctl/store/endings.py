@@ -45,6 +45,9 @@ def succeed(db: Database, by: Reporter, job: Job, outcomes: list[Outcome], late:
     runner = (by.runner,)
     change = f"SET state = 'succeeded', ended_at = :ended_at, {_RECORD} WHERE {_OURS}"
     count = db.update_many("runs", _COLUMNS, change, [each[:8] + runner for each in outcomes])
+    if outcomes[0].exit_code is None:  # an outside worker's: its job may have been edited since
+        sql = "DELETE FROM locks WHERE (SELECT state FROM runs WHERE id = run) <> 'running'"
+        db.execute(sql)
     if count:
         seconds = sum([each[3] - (each[2] or each[3]) for each in outcomes])
         last = outcomes[-1]

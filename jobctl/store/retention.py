@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from jobctl.model.config import Config
 from jobctl.model.job import Job
+from jobctl.store import listings
 from jobctl.store.database import Database
 
 ALWAYS_KEPT = 20
@@ -89,7 +90,7 @@ def prune(
     """Yields between steps. Drive it to its end to prune everything."""
     sql = "SELECT job FROM totals GROUP BY job HAVING sum(count) > ?"
     for (job_id,) in db.rows(sql, ALWAYS_KEPT):
-        job = find(job_id) or Job(id=job_id)
+        job = find(job_id) or listings.find(db, job_id) or Job(id=job_id)
         keep = job.keep or config.keep
         keep_success = min(keep, math.inf if job.keep_success is None else job.keep_success)
         yield from _by_age(db, job_id, now - keep, now - keep_success)

@@ -7,7 +7,7 @@ import pytest
 from jobctl.model.config import Config
 from jobctl.model.job import Job
 from jobctl.model.run import Outcome
-from jobctl.store import claims, endings, events, history, retention, totals
+from jobctl.store import claims, endings, events, handouts, history, retention, totals
 from jobctl.store.enqueue import Request, enqueue
 
 DAY = 86400
@@ -78,6 +78,15 @@ def test_locks_are_taken_together_and_hold_across_runners(ledger):
     assert ledger.claim("two") == [both]
 
 
+def test_an_outside_workers_lock_is_freed_though_its_job_no_longer_has_one(ledger):
+    [run] = ledger.add(Job(id="a", remote="A", lock=["x"]))
+    ledger.claim(holder := f"{handouts.OUTSIDE}worker")
+    with ledger.db.transaction():
+        outcome = Outcome(run, 1, ledger.now, ledger.now)
+        endings.succeed(ledger.db, endings.Reporter(holder, "n"), Job(id="a"), [outcome], 0)
+    assert not history.lock_holders(ledger.db)
+
+
 def test_a_late_write_cannot_touch_a_newer_attempt(ledger):
     [run] = ledger.add(Job(id="a", retries=1, backoff=5.0, lock=["l"]))
     ledger.claim()
@@ -132,6 +141,16 @@ def test_pruning_by_age(ledger):
     ledger.now += 400 * DAY
     assert ledger.prune() == [unfinished, *ids[-20:]]
     assert {t.state: t.runs for t in totals.read(ledger.db)} == {"failed": 5, "succeeded": 45}
+
+
+def test_a_node_that_lacks_a_job_keeps_its_runs_as_long_as_it_says(either_site, ledger):
+    either_site.job("a", command="true", keep="400d")
+    either_site.space.sync()
+    ids = ledger.add(Job(id="a"), 21)
+    for run in ledger.claim():
+        ledger.end(run)
+    ledger.now, ledger.jobs = ledger.now + 100 * DAY, {}
+    assert ledger.prune() == ids
 
 
 def test_pruning_by_size_takes_old_successes_first(ledger):
