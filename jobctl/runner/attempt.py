@@ -27,6 +27,7 @@ class Attempt:
         self.exception: tuple[str, str] | None = None
         self.stopped_for: str | None = None
         self.children: set[int] = set()
+        self.rejoined: set[int] = set()  # older runs that it was given for a key
         self.outcome: Outcome | None = None
 
     def failure(self, reason: str, error: str, exit_code: int | None = None) -> Outcome:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from jobctl.errors import Deadlock
 from jobctl.model.config import Config
 from jobctl.model.job import Job
+from jobctl.runner.attempt import Attempt
 from jobctl.runner.host import Host
 from jobctl.store import history, listings
 from jobctl.store.claims import Crowd
@@ -23,8 +24,13 @@ def crowd(host: Host) -> Crowd | None:
     return Crowd(least_depth, {process.job.id for process in host.parents}, awaited)
 
 
-def refuse(host: Host, db: Database, run: int, wanted: str) -> None:
+def refuse(host: Host, db: Database, attempt: Attempt, wanted: str) -> None:
     """Raises Deadlock if only runs that wait for ever themselves could let this job start."""
+    run = attempt.claim.id
+    if attempt.rejoined and (run, wanted) not in history.open_calls(db, [run]):
+        for caller, job, _ in history.callers(db, run):
+            if job == wanted and caller in attempt.rejoined:
+                raise Deadlock(f"the key is that of run {caller}, which would wait for itself")
     if need := _need_of_room(host, db, run) or _need_of_limit(host, db, run, wanted):
         raise Deadlock(
             f"waiting for {wanted!r} would never end: it needs {need},"

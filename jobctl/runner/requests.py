@@ -5,11 +5,12 @@ import os
 import socket
 import struct
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from jobctl import limits
-from jobctl.errors import InvalidInput, JobctlError, StoreBusy
+from jobctl.errors import InvalidInput, JobctlError, StoreBusy, StoreError
 from jobctl.jobside.channel import address
 from jobctl.model.values import storable
 from jobctl.runner import deadlocks
@@ -22,6 +23,8 @@ from jobctl.store.desk import LedgerDesk
 from jobctl.system.link import Link
 
 _LONGEST_WAIT = 0.1  # a change that another runner commits is seen after this at the latest
+_WITHOUT_THE_LEDGER = ("sync", "ended", "wait")
+_TRIES = 3  # of a request that fails although the ledger works in between
 
 
 def parent_facts(db: Database, run: int) -> dict[str, object] | None:
@@ -44,6 +47,7 @@ class Requests:
         self._news = 0
         self._sleepers: list[tuple[Link, int]] = []
         self._throttled: set[Link] = set()
+        self._deferred: list[Callable[[], None]] = []
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
         self._listener.bind(address(host.id))
         self._listener.listen(128)
@@ -80,6 +84,9 @@ class Requests:
         self._wake_sleepers()
         while self._throttled:
             self._throttled.pop().set_reading(True)
+        deferred, self._deferred = self._deferred, []
+        for answer in deferred:
+            answer()
 
     def _wake_sleepers(self) -> None:
         sleepers, self._sleepers = self._sleepers, []
@@ -94,7 +101,7 @@ class Requests:
                     self._host.loop.later(_LONGEST_WAIT, self._wake_sleepers)
                 self._sleepers.append((link, number))
             case ["ask", int(number), str(method), list(arguments)]:
-                self._answer(process, link, number, method, arguments)
+                self._answer(process, link, (number, method, arguments))
             case _ if attempt is None:
                 pass
             case ["result", str(text)] if text.isascii():
@@ -114,16 +121,29 @@ class Requests:
                     self._throttled.add(link)
 
     def _answer(
-        self, process: JobProcess, link: Link, number: int, method: str, arguments: list[Any]
+        self, process: JobProcess, link: Link, ask: tuple[int, str, list[Any]], tries: int = 1
     ) -> None:
-        failure = None
+        """While the ledger is away, requests wait for the next commit.
+
+        Each try could stall the runner for seconds, in which it may have lock holders to end.
+        """
+        number, method, arguments = ask
+        if link.closed:
+            return
+        if self._deferred and method not in _WITHOUT_THE_LEDGER:
+            self._deferred.append(partial(self._answer, process, link, ask, tries))
+            return
+        failure, commits = None, self._db.commits_sent
         try:
             value = self._call(process, method, arguments)
-        except StoreBusy:
-            if not link.closed:
-                retry = partial(self._answer, process, link, number, method, arguments)
-                self._host.loop.later(0.05, retry)
-            return
+        except StoreError as error:
+            is_busy, may_be_done = isinstance(error, StoreBusy), self._db.commits_sent != commits
+            if is_busy or (tries < _TRIES and not may_be_done):
+                tries += not is_busy
+                self._deferred.append(partial(self._answer, process, link, ask, tries))
+                self._host.wake(0.05)
+                return
+            failure, value = "StoreError", str(error)
         except JobctlError as error:
             failure, value = type(error).__name__, str(error)
         except (TypeError, ValueError, LookupError, AttributeError, OverflowError) as error:
@@ -146,10 +166,12 @@ class Requests:
             case "submit", [str(job), list(texts), dict(options)]:
                 ids = self._desk.submit(job, texts, options, attempt.claim.id)
                 attempt.children.update(ids)
+                if ids and ids[0] <= attempt.claim.id:
+                    attempt.rejoined.add(ids[0])
                 return ids
             case "set_waiting", [str(job), True]:
                 if job:
-                    deadlocks.refuse(self._host, self._db, attempt.claim.id, job)
+                    deadlocks.refuse(self._host, self._db, attempt, job)
                 process.set_awaited([*process.awaited, job])
                 self._host.wake(0)
                 return None

@@ -19,6 +19,7 @@ from jobctl.runner.forked import ForkedProcess
 from jobctl.runner.host import Host
 from jobctl.runner.templates import IDLE_FOR, Templates
 from jobctl.system.children import Exit
+from jobctl.system.files import stamp
 from jobctl.system.link import Link
 
 _BATCH_SECONDS = 0.01
@@ -27,10 +28,15 @@ _LAST_START = 0.1  # so long after it got a batch, a worker begins no more of it
 _RUNS_A_WORKER = 200_000  # the C library keeps every value that a variable has had
 
 
+def _env_stamp(job: Job) -> int:
+    return stamp(job.env_file) if job.env_file else 0
+
+
 class Worker(ForkedProcess):
     def __init__(self, host: Host, job: Job, templates: Templates, pool: Workers) -> None:
         super().__init__(host, job, templates)
         self._pool = pool
+        self.env_stamp = _env_stamp(job)
         self._sheet = -1
         self._greeted = self._sent = self._is_last = False
         self._attempts: dict[int, Attempt] = {}
@@ -235,10 +241,11 @@ class Workers:
         for worker in [*reversed(self._idle)]:
             if worker.job.id == job.id:
                 del self._idle[worker]
-                if worker.job is job or worker.job == job:
+                is_same = worker.job is job or worker.job == job
+                if is_same and worker.env_stamp == _env_stamp(job):
                     worker.job = job
                     return worker
-                worker.withdraw()  # its code or its keys have changed
+                worker.withdraw()  # its code, its keys or its variables have changed
         return Worker(self._host, job, self._templates, self)
 
     def rest(self, worker: Worker) -> None:

@@ -9,6 +9,7 @@ def copy(source: Database, target: Postgres) -> int:
     """All of it or nothing, with the same run ids. Returns the number of runs."""
     sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
     with source.transaction(), target.transaction():
+        target.execute("SET LOCAL idle_in_transaction_session_timeout = 0")  # while SQLite reads
         if any(
             target.value(f"SELECT 1 FROM {name} LIMIT 1") for name in ("runs", "pauses", "runners")
         ):

@@ -33,6 +33,7 @@ class Database(ABC):
         self.patience = patience
         self._lock = threading.RLock()
         self._depth = 0
+        self.commits_sent = 0  # one that fails may have succeeded all the same
         self._rings: set[Topic] = set()
         _OPEN.add(self)
 
@@ -118,6 +119,7 @@ class _Transaction:
         db = self._db
         try:
             if db._depth == 1 and failure is None:
+                db.commits_sent += 1
                 db._commit(db._rings)
         finally:
             db._depth -= 1

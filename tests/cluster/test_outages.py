@@ -71,9 +71,10 @@ def test_after_an_outage_longer_than_a_lease_no_run_is_lost(new_site):
         a.job("ends", command=f'touch "$OUT/up"; {until_released()}; echo bye; exit 3')
         b.job("lasts", command=waiting("lasts"))
         b.job("tick", every=1, command="true")
+        b.write("m.py", "from jobctl import job\n@job\ndef parent(ctx): ctx.client.run('lasts')")
         a.start(), b.start()
         client = a.client()
-        ends, lasts = client.trigger("ends"), client.trigger("lasts")
+        ends, lasts = client.trigger("ends"), client.trigger("parent")
         wait_for(lambda: (a.out / "up").exists() and b.lines("lasts") and b.runs("tick"))
         server.stop()
         back_at = time.monotonic() + 25
@@ -86,5 +87,5 @@ def test_after_an_outage_longer_than_a_lease_no_run_is_lost(new_site):
         wait_for(lambda: b.runs("tick", "succeeded")[-1].slot > now + 3)
         b.release()
         assert lasts.result(30) is None
-        assert b.run(lasts.id).attempt == 1
+        assert [run.attempt for run in b.runs("lasts")] == [1]
         wait_for(lambda: a.cli("status", status=None).returncode == 0)

@@ -57,6 +57,10 @@ MODULE = """
     def selfish(ctx: Context):
         ctx.client.run("rival")
 
+    @job
+    def circular(ctx: Context):
+        ctx.client.run(circular, key="same")
+
     @job(lock="one")
     def rival(): pass
 
@@ -127,9 +131,12 @@ def test_cancelling_cascades(either_site):
     wait_for(lambda: [each.state for each in either_site.runs()] == ["cancelled"] * 3)
 
 
-def test_waiting_for_ones_own_lock_is_an_error(site):
+def test_waiting_for_ones_own_lock_or_key_is_an_error(site):
+    client = started(site)
     with pytest.raises(JobFailed, match=r"Deadlock.*the lock 'one'"):
-        started(site).run("selfish", timeout=30)
+        client.run("selfish", timeout=30)
+    with pytest.raises(JobFailed, match=r"Deadlock.*wait for itself"):
+        client.run("circular", key="same", timeout=30)
 
 
 def test_parents_that_fill_their_childrens_queue_do_not_all_hang(either_site):

@@ -89,7 +89,11 @@ def test_values_and_progress_stay_with_their_run(site):
     assert [run.progress for run in batch] == [(0.5, str(n)) for n in range(30)]
 
 
-def test_a_worker_is_replaced_when_its_code_changes(site):
+def test_a_worker_is_replaced_when_its_code_or_its_env_file_changes(site):
     client = started(site)
     site.write("m.py", MODULE.replace("first version", "second version"))
     assert client.run("work", timeout=30)[2] == "second version"
+    site.job("env", call="os:getenv", isolation="reuse", env_file=str(site.out / "env"))
+    for value in "old", "rotated":
+        (site.out / "env").write_text(f"TOKEN={value}")
+        assert client.run("env", {"key": "TOKEN"}, timeout=30) == value
