@@ -22,23 +22,22 @@ class Watcher:
         self.works = False
         loop.watch(self._read_end, self._deliver)
 
-    def renew(self) -> bool:
-        """Watch anew if the directory was replaced or the watcher failed. True if it did."""
+    def renew(self) -> None:
+        """Watch anew if the directory was replaced or the watcher failed."""
         try:
             status = os.stat(self._directory)
         except OSError:
             self.works = False
-            return False
+            return
         if self.works and self._watched == (status.st_dev, status.st_ino):
-            return False
+            return
         self._stop.set()
         self._stop, self._watched = threading.Event(), (status.st_dev, status.st_ino)
         self.works = True
-        with contextlib.suppress(RuntimeError):  # out of threads: it is tried again
+        try:
             threading.Thread(target=self._watch, args=[self._stop], daemon=True).start()
-            return True
-        self.works = False
-        return False
+        except RuntimeError:  # out of threads: it is tried again
+            self.works = False
 
     def _watch(self, stop: threading.Event) -> None:
         try:

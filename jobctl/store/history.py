@@ -116,12 +116,6 @@ def latest_started(db: Database, job: str) -> Run | None:
     return None
 
 
-def around_slot(db: Database, job: str, moment: float) -> list[Run]:
-    """The scheduled runs and skipped stretches that cover a slot."""
-    covers = "job = ? AND slot >= ? AND scheduled_at <= ? AND state <> 'planned'"
-    return _select(db, f"{covers} ORDER BY slot LIMIT 20", job, moment, moment)
-
-
 def open_counts(db: Database) -> Counter[tuple[str, str, str]]:
     """Unfinished runs by (queue, job, kind); kind is held, delayed, ready or running."""
     counts: Counter[tuple[str, str, str]] = Counter()

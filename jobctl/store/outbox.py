@@ -38,8 +38,3 @@ def take(db: Database, topic: str, limit: int, lease: float, nodes: list[str]) -
 def done(db: Database, ids: list[int]) -> None:
     with db.transaction():
         db.execute("DELETE FROM outbox WHERE id = ANY(?)", ids)
-
-
-def postpone(db: Database, message: int, until: float) -> None:
-    with db.transaction():
-        db.execute("UPDATE outbox SET due_at = ? WHERE id = ?", until, message)
