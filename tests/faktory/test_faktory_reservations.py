@@ -44,6 +44,16 @@ def test_beating_does_not_extend_a_reservation(either_site):
     assert (site.run(run).state, site.run(run).reason) == ("failed", "timeout")
 
 
+def test_a_rerun_of_a_pushed_type_goes_out_as_it_came_in(site):
+    broker = Broker(site.space)
+    broker.exchange([Push("job-00001", "a/Mail", [7], "mail", retries=0, extra={"custom": {}})])
+    first = take(broker, queues=("mail",))
+    broker.exchange(reports=[Report("w1", "job-00001", "it broke")])
+    again = int(site.cli("rerun", first.held.run).stdout)
+    [(taken, args)] = broker.exchange(wants=[Want("w1", ("mail",))]).handouts
+    assert (taken.held.run, taken.held.retries, taken.fields, args) == (again, 0, first.fields, [7])
+
+
 def test_after_an_outage_workers_get_time_to_come_back(site):
     broker = Broker(site.space)
     broker.exchange([Push("job-00001", "Mail", [])])
