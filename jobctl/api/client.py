@@ -16,11 +16,15 @@ def open_desk(jobs_dir: "Given", state_dir: "Given", database: str | None) -> De
     """Inside a job, and with no places given, calls go through its runner and are its children."""
     if not (jobs_dir or state_dir or database) and os.environ.get(channel.VARIABLE):
         return RunnerDesk()
+    import weakref
+
     from jobctl.api.triggering import WorkspaceDesk
     from jobctl.api.workspace import Workspace
     from jobctl.catalog.locating import locate
 
-    return WorkspaceDesk(Workspace(locate(jobs_dir, state_dir, None, database)))
+    desk = WorkspaceDesk(space := Workspace(locate(jobs_dir, state_dir, None, database)))
+    weakref.finalize(desk, space.close).atexit = False  # `Client().run(…)` leaves no connection
+    return desk
 
 
 class Client(Caller):

@@ -15,13 +15,13 @@ _TRUSTED_FOR = 1.0  # a change to the job's own file is seen at once, any other 
 
 class WorkspaceDesk(LedgerDesk):
     def __init__(self, space: Workspace) -> None:
-        super().__init__(space.db, self._current)
+        super().__init__(space.db)
         self._space = space
         self._known: dict[str, tuple[Job, int, float]] = {}
         self._syncing: dict[int, threading.Lock] = {}  # by pid: a fork may copy a held one
         self._has_waited = False
 
-    def _current(self, job_id: str) -> Job:
+    def _find(self, job_id: str) -> Job:
         """Looks at the whole directory only if the job is new to it, or its file has changed."""
         space, now = self._space, time.monotonic()
         job, seen, until = self._known.get(job_id, (None, 0, 0.0))

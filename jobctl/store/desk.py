@@ -1,7 +1,6 @@
 """The ledger's side of `jobctl.calls`: used directly by a client, and by the runner for jobs."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from jobctl import limits
@@ -85,13 +84,12 @@ def parse_request(job: Job, options: dict[str, Any], now: float) -> Request:
 
 
 class LedgerDesk:
-    def __init__(self, db: Database, find: Callable[[str], Job] | None = None) -> None:
+    def __init__(self, db: Database) -> None:
         self._db = db
-        self._find = find or self._find_listed
         self._news = News(db)
         self.mark, self.wait = self._news.mark, self._news.wait
 
-    def _find_listed(self, job_id: str) -> Job:
+    def _find(self, job_id: str) -> Job:
         if job := listings.find(self._db, job_id):
             return job
         raise listings.unknown(self._db, job_id)

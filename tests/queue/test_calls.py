@@ -1,6 +1,7 @@
 """Triggering runs from Python: arguments, results, options and bad input."""
 
 import asyncio
+import gc
 import os
 import signal
 import textwrap
@@ -10,7 +11,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from harness import wait_for
 
-from jobctl import InvalidInput, JobFailed, NotFound
+from jobctl import Client, InvalidInput, JobFailed, NotFound
 
 MODULE = """
     import os
@@ -107,6 +108,16 @@ def test_bad_calls_are_refused_by_name_and_queue_nothing(calls):
     with pytest.raises(NotFound, match="up to 500 printable characters"):
         client.trigger("long")
     assert client.count() == 0
+
+
+def test_a_client_that_is_dropped_leaves_nothing_open(site):
+    site.job("a", command="true")
+    os.environ.update(site.env)
+    gc.collect()
+    before = len(os.listdir("/proc/self/fd"))
+    for _ in range(3):
+        Client().batch("a", [{}]).cancel()
+    assert len(os.listdir("/proc/self/fd")) <= before
 
 
 def test_waiting_with_no_daemon_says_so(calls, caplog):
