@@ -134,7 +134,8 @@ def test_the_limits_under_a_cap_on_memory(site):
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
     site.start(preexec_fn=cap)
-    assert site.cli("check", preexec_fn=cap, status=2).stderr.count("limit of 8 MiB") == 2
+    said = site.cli("check", preexec_fn=cap, status=2).stderr
+    assert all(text in said for text in ("huge.toml", "vast.py", "limit of 8 MiB"))
     client, almost = site.client(), "é" * ((2 << 20) - 20)
     assert client.run("echo", {"value": almost}, timeout=60) == almost
     with pytest.raises(InvalidInput, match="limit of 4 MiB"):
