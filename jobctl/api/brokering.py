@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jobctl.api import pushing, reservations
+from jobctl.api.freshness import Freshener
 from jobctl.api.pushing import Push
 from jobctl.api.reservations import Ending, Reservation
 from jobctl.api.workspace import Workspace
@@ -61,7 +62,8 @@ class Broker:
 
     def __init__(self, space: Workspace, silence: float = SILENCE) -> None:
         self.space, self.silence, self._db = space, silence, space.db
-        self._catalog = pushing.Catalog(space)
+        self._freshener = Freshener(space)
+        space.sync()
         self._definitions = Definitions(space.local)
         self._by = endings.Reporter(OUTSIDE, space.local.node_name, programs.tracing_is_on())
         self._find: Callable[[str], Job | None] = lambda _: None
@@ -83,7 +85,7 @@ class Broker:
         wants: Sequence[Want] = (),
     ) -> Answers:
         """Do it all in one commit. A push that is refused leaves the others alone."""
-        self._catalog.refresh()
+        self._freshener.refresh()
         self._definitions.refresh()
         with self._transaction():
             refusals = self._accept(pushes)

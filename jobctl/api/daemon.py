@@ -6,6 +6,7 @@ import signal
 import time
 from typing import Any, NoReturn
 
+from jobctl.api.queues import by_kind
 from jobctl.api.workspace import Workspace
 from jobctl.errors import InvalidInput, JobctlError, StoreError
 from jobctl.store import history, listings, programs, totals
@@ -70,11 +71,18 @@ def health(space: Workspace) -> dict[str, Any]:
 
 
 def _health_of_cluster(space: Workspace) -> dict[str, Any]:
-    """For a machine that has never run a daemon of its own."""
+    """Stands in on a machine that has never run a daemon of its own. Empty on any other."""
+    if not (space.db.clustered and space.is_owner) or served(space.places.state_dir):
+        return {}
     from jobctl.api.cluster import nodes
 
     up = [node["name"] for node in nodes(space) if node["up"]]
     return {"healthy": bool(up), "problems": [] if up else ["no node is up"], "nodes": up}
+
+
+def problems(space: Workspace) -> list[str]:
+    found: list[str] = (_health_of_cluster(space) or health(space))["problems"]
+    return found
 
 
 def status(space: Workspace) -> dict[str, Any]:
@@ -82,14 +90,11 @@ def status(space: Workspace) -> dict[str, Any]:
     report |= {"jobs_dir": space.serves_instead or space.places.jobs_dir}
     report |= {"state_dir": space.places.state_dir}
     try:
-        runs = dict.fromkeys(("running", "ready", "delayed", "held"), 0)
-        for (_, _, kind), number in history.open_counts(db).items():
-            runs[kind] += number
+        runs = by_kind(history.open_counts(db))
         last_day: dict[str, int] = {}
         for _, state, number in totals.by_hour(db, db.now() - 86400):
             last_day[state] = last_day.get(state, 0) + number
-        if db.clustered and not report["running"] and not served(space.places.state_dir):
-            report |= _health_of_cluster(space)
+        report |= _health_of_cluster(space)
         report["jobs"], report["broken"] = listings.counts(db)
         report |= {"runs": runs, "last_day": last_day, "size": db.size()}
     except StoreError as error:

@@ -2,23 +2,14 @@
 
 from typing import Any
 
-from jobctl.api import cluster, daemon
+from jobctl.api import daemon
 from jobctl.api.browsing import brief
-from jobctl.api.queues import KINDS
+from jobctl.api.queues import by_kind
 from jobctl.api.workspace import Workspace
 from jobctl.model.run import ENDED
 from jobctl.store import browsing, history, listings, totals
-from jobctl.store.places import served
 
 _MOST_SHOWN = 5
-
-
-def problems(space: Workspace) -> list[str]:
-    """This node's. A host that only looks at a cluster has none while any node is up."""
-    if space.db.clustered and space.is_owner and not served(space.places.state_dir):
-        return [] if any(node["up"] for node in cluster.nodes(space)) else ["no node is up"]
-    found: list[str] = daemon.health(space)["problems"]
-    return found
 
 
 def _outcomes(space: Workspace, hours: int) -> list[dict[str, Any]]:
@@ -31,10 +22,7 @@ def _outcomes(space: Workspace, hours: int) -> list[dict[str, Any]]:
 
 
 def overview(space: Workspace, hours: int) -> dict[str, Any]:
-    db, found = space.db, problems(space)
-    unfinished = dict.fromkeys(KINDS, 0)
-    for (_, _, kind), number in history.open_counts(db).items():
-        unfinished[kind] += number
+    db, found = space.db, daemon.problems(space)
     failing = browsing.failing_jobs(db)
     failures = history.many(db, [run for _, run in failing[:_MOST_SHOWN]])
     job_count, broken = listings.counts(db)
@@ -45,6 +33,6 @@ def overview(space: Workspace, hours: int) -> dict[str, Any]:
         "broken": broken,
         "failing": len(failing),
         "failures": [brief(space, run) for run in reversed(failures)],
-        "runs": unfinished,
+        "runs": by_kind(history.open_counts(db)),
         "outcomes": _outcomes(space, hours),
     }

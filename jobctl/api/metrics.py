@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from jobctl.api import dashboard, queues
+from jobctl.api import daemon, queues
 from jobctl.api.workspace import Workspace
 from jobctl.store import listings, pauses, totals
 
@@ -63,5 +63,5 @@ def measure(space: Workspace) -> dict[Metric, Samples]:
         JOBS: {(): job_count},
         JOBS_PAUSED: {(): sum(not gate.startswith("/") for gate in gates)},
         BROKEN: {(): broken},
-        HEALTHY: {(): int(not dashboard.problems(space))},
+        HEALTHY: {(): int(not daemon.problems(space))},
     }

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from jobctl.api import daemon, jobs
+from jobctl.api.queues import by_kind
 from jobctl.api.waiting import Scene
 from jobctl.api.workspace import Workspace
 from jobctl.model.values import redact
@@ -45,10 +46,9 @@ class Overview:
     def look(self, limit: int) -> dict[str, Any]:
         """Each list has at most `limit` entries. `counts` covers everything."""
         space, db, scene = self._space, self._space.db, Scene(self._space)
-        counts = dict.fromkeys(("running", "ready", "delayed", "held"), 0)
+        counts = by_kind(open_counts := self._counts())
         backlog: Counter[str] = Counter()
-        for (_, job_id, kind), number in sorted(self._counts().items()):
-            counts[kind] += number
+        for (_, job_id, kind), number in sorted(open_counts.items()):
             if kind != "running":
                 backlog[job_id] += number
         waiting = []

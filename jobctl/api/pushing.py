@@ -1,10 +1,8 @@
 """Queues work that another program names by a type and a list of arguments."""
 
-import time
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from jobctl.api.workspace import Workspace
 from jobctl.calls import payload
 from jobctl.errors import InvalidInput
 from jobctl.model.job import Job
@@ -13,11 +11,8 @@ from jobctl.store import listings
 from jobctl.store.database import Database
 from jobctl.store.desk import check_arguments
 from jobctl.store.enqueue import Request, enqueue
-from jobctl.system.files import stamp
-from jobctl.system.log import logger
 
 RETRIES = 25  # for a type that no file defines
-_TRUSTED_FOR = 1.0
 
 
 class Push(NamedTuple):
@@ -31,30 +26,6 @@ class Push(NamedTuple):
     retries: int | None = None
     reserve_for: int | None = None
     extra: dict[str, Any] | None = None  # handed to the worker as it came
-
-
-class Catalog:
-    """Keeps the listings fresh for a long-lived process, with or without a daemon."""
-
-    def __init__(self, space: Workspace) -> None:
-        self._space = space
-        self._seen, self._until = stamp(space.places.jobs_dir), time.monotonic() + _TRUSTED_FOR
-        self._problem = ""
-        space.sync()
-
-    def refresh(self) -> None:
-        """A new file is seen at once, or its first runs would be taken for an outside worker's."""
-        seen = stamp(self._space.places.jobs_dir)
-        if seen == self._seen and time.monotonic() < self._until:
-            return
-        if seen != self._seen or not self._space.daemon():
-            try:
-                self._space.sync()
-            except InvalidInput as error:  # the last good settings hold
-                if str(error) != self._problem:
-                    logger.warning("%s", error)
-                self._problem = str(error)
-        self._seen, self._until = seen, time.monotonic() + _TRUSTED_FOR
 
 
 def id_of(jobtype: str) -> str:

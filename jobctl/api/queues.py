@@ -11,6 +11,13 @@ from jobctl.store import endings, history, listings, pauses
 KINDS = ("running", "ready", "delayed", "held")
 
 
+def by_kind(open_counts: Counter[tuple[str, str, str]]) -> dict[str, int]:
+    counts = dict.fromkeys(KINDS, 0)
+    for (_, _, kind), number in open_counts.items():
+        counts[kind] += number
+    return counts
+
+
 def overview(space: Workspace) -> list[dict[str, Any]]:
     """Every queue that a job, the config file, a pause or an unfinished run names."""
     db, config = space.db, space.config

@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 from jobctl.api import pushing
+from jobctl.api.freshness import Freshener
 from jobctl.api.pushing import Push
 from jobctl.api.workspace import Workspace
 from jobctl.errors import InvalidInput
@@ -19,7 +20,8 @@ class Subcontractor:
 
     def __init__(self, space: Workspace, server: str) -> None:
         self._space, self._db = space, space.db
-        self._catalog = pushing.Catalog(space)
+        self._freshener = Freshener(space)
+        space.sync()
         self._account = f"{space.local.node_name}/{server}"
         self._open: dict[int, str] = {}
         self._changing = threading.Lock()
@@ -42,7 +44,7 @@ class Subcontractor:
     def take(self, jid: str, jobtype: str, args: list[object], reserved_for: float) -> int:
         """Queue a run with one attempt. Raises InvalidInput if no job here can do it."""
         db = self._db
-        self._catalog.refresh()
+        self._freshener.refresh()
         with self._changing:
             with db.transaction():
                 if (job := pushing.defined(db, jobtype)) is None:

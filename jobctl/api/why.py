@@ -113,6 +113,9 @@ class _Inquiry:
                 return Answer("broken", f"Its file {each.source} is gone.", ("remove", self.job.id))
             text = f"Its file {each.source} does not load: {each.error}"
             return Answer("broken", text, ("edit", self.job.id))
+        if self._scene.job(self.job.id):
+            text = "No file defines it: producers push it, for outside workers."
+            return Answer("not_scheduled", text, ("history", self.job.id))
         return Answer("removed", "The job has been removed.", ("history", self.job.id))
 
     def _unscheduled(self) -> Answer:

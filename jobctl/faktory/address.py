@@ -24,15 +24,6 @@ class Address:
         """Without the password."""
         return f"tcp{'+tls' * self.tls}://{self}"
 
-    @property
-    def is_loopback(self) -> bool:
-        from ipaddress import ip_address
-
-        try:
-            return ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
-
 
 def _parse(url: str) -> Address | None:
     try:

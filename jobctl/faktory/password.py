@@ -2,13 +2,11 @@
 
 import contextlib
 import os
-import secrets
 from pathlib import Path
 
-from jobctl.errors import InvalidInput
 from jobctl.faktory.address import Address
 from jobctl.store.places import Places
-from jobctl.system.files import write_atomically
+from jobctl.system.serving import is_loopback, kept_secret
 
 VARIABLE = "FAKTORY_PASSWORD"
 
@@ -22,11 +20,7 @@ def for_server(places: Places) -> tuple[str, str]:
     if given := os.environ.get(VARIABLE):
         return given, VARIABLE
     path = _file(places)
-    with contextlib.suppress(FileExistsError):
-        write_atomically(path, f"{secrets.token_hex(24)}\n".encode(), replace=False)
-    if not (kept := path.read_text(errors="surrogateescape").strip()):
-        raise InvalidInput(f"{path} is empty; delete it to get a new password")
-    return kept, str(path)
+    return kept_secret(path), str(path)
 
 
 def for_client(places: Places, server: Address) -> str | None:
@@ -34,6 +28,6 @@ def for_client(places: Places, server: Address) -> str | None:
     if given := server.password or os.environ.get(VARIABLE):
         return given
     with contextlib.suppress(OSError):
-        if server.is_loopback:
+        if is_loopback(server.host):
             return _file(places).read_text(errors="surrogateescape").strip()
     return None

@@ -18,6 +18,7 @@ from jobctl.faktory.address import Address
 from jobctl.faktory.commands import Commands, Peer
 from jobctl.faktory.rounds import Rounds
 from jobctl.system.log import logger
+from jobctl.system.serving import is_loopback
 
 _HASH_ROUNDS = 4096
 _HELLO_WAIT = 5.0
@@ -30,24 +31,6 @@ class Settings(NamedTuple):
     listen: Address
     tls: ssl.SSLContext | None = None
     allow_flush: bool = False
-
-
-def tls_context(certificate: str | None, key: str | None) -> ssl.SSLContext | None:
-    if not certificate:
-        if key:
-            raise InvalidInput("--tls-key needs --tls-cert")
-        return None
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
-        context.load_cert_chain(certificate, key, password="")  # never prompt
-    except OSError as error:
-        is_unfit = isinstance(error, ssl.SSLError)
-        reason = (
-            "expected a PEM certificate and its unencrypted key" if is_unfit else error.strerror
-        )
-        files = " and ".join(filter(None, (certificate, key)))
-        raise InvalidInput(f"cannot use {files}: {reason}") from None
-    return context
 
 
 class _Reader(asyncio.StreamReader):
@@ -107,7 +90,7 @@ class _Server:
         except OSError as error:
             reason = str(error.strerror or error).rpartition("] ")[2]
             raise JobctlError(f"cannot listen on {address}: {reason}") from None
-        if not (tls or address.is_loopback):
+        if not (tls or is_loopback(address.host)):
             logger.warning("without --tls-cert, jobs cross the network unencrypted")
         if not (self._space.daemon() or self._space.db.clustered):
             logger.warning("no daemon is running; schedules and the jobs of jobs.d wait for one")

@@ -116,3 +116,8 @@ def first_not_ready(db: Database, job: str) -> list[Brief]:
                 ids.append(run)
                 break
     return by_id(db, ids)
+
+
+def is_pushed_type(db: Database, job: str) -> bool:
+    """Whether its newest run came from a producer, for an outside worker."""
+    return bool(db.value("SELECT options FROM runs WHERE job = ? ORDER BY id DESC LIMIT 1", job))

@@ -9,6 +9,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import SplitResult, urlsplit
 
 from jobctl.errors import InvalidInput, JobctlError
+from jobctl.system.serving import is_loopback, tls_context
 
 _HOST = r"\[(?P<six>[\da-fA-F:.]+)\]|(?P<name>[\w.-]+)"
 
@@ -18,10 +19,6 @@ def _as_ip(host: str) -> IPv4Address | IPv6Address | None:
         return ip_address(host)
     except ValueError:
         return None
-
-
-def _is_loopback(host: str) -> bool:
-    return ip.is_loopback if (ip := _as_ip(host)) else host == "localhost"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +45,7 @@ class Address:
 
     @property
     def is_local(self) -> bool:
-        return _is_loopback(self.host)
+        return is_loopback(self.host)
 
     def url(self, port: int) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
@@ -59,7 +56,7 @@ class Address:
         if not (match := re.fullmatch(rf"(?:{_HOST})(?::\d+)?", host_header.lower())):
             return False
         name = match["six"] or match["name"]
-        if _is_loopback(name) or name in (self.host, self.public and self.public.hostname):
+        if is_loopback(name) or name in (self.host, self.public and self.public.hostname):
             return True
         return not self.is_local and bool(_as_ip(name) or name == socket.gethostname().lower())
 
@@ -75,22 +72,6 @@ class Address:
         return listener
 
 
-def _tls(cert: str | None, key: str | None) -> ssl.SSLContext | None:
-    if not cert:
-        if key:
-            raise InvalidInput("a TLS key needs its certificate: give --tls-cert too")
-        return None
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
-        context.load_cert_chain(cert, key, password="")  # never ask on a terminal
-    except OSError as error:
-        reason = (
-            "not a PEM chain and its key" if isinstance(error, ssl.SSLError) else error.strerror
-        )
-        raise InvalidInput(f"cannot use {cert} and {key or 'its key'}: {reason}") from None
-    return context
-
-
 def parse(listen: str, public_url: str | None, cert: str | None, key: str | None) -> Address:
     """What is not given comes from the JOBCTL_WEB_* variables."""
     match = re.fullmatch(rf"(?:(?:{_HOST})?:)?(?P<port>\d{{1,5}})", listen.lower(), re.ASCII)
@@ -100,6 +81,6 @@ def parse(listen: str, public_url: str | None, cert: str | None, key: str | None
     if url and not re.fullmatch(rf"https?://(?:{_HOST})(:\d+)?(/[\w.~-]+)*/?", url, re.ASCII):
         raise InvalidInput(f"public URL {url!r}: expected one like https://example.org/jobctl")
     cert = cert or os.environ.get("JOBCTL_WEB_TLS_CERT")
-    tls = _tls(cert, key or os.environ.get("JOBCTL_WEB_TLS_KEY") or None)
+    tls = tls_context(cert, key or os.environ.get("JOBCTL_WEB_TLS_KEY") or None)
     host = match["six"] or match["name"] or "127.0.0.1"
     return Address(host, int(match["port"]), urlsplit(url) if url else None, tls)

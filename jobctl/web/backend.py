@@ -1,6 +1,5 @@
 """What the routes share, and the dependencies that hand it to them."""
 
-import contextlib
 import threading
 import time
 from collections.abc import Callable
@@ -8,10 +7,11 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from jobctl.api.freshness import Freshener
 from jobctl.api.timeline import Timeline
 from jobctl.api.triggering import WorkspaceDesk
 from jobctl.api.workspace import Workspace
-from jobctl.errors import InvalidInput, StoreError
+from jobctl.errors import StoreError
 from jobctl.store import events
 from jobctl.store.news import News
 from jobctl.store.places import Places
@@ -29,7 +29,7 @@ class Backend:
         self.desk, self._news = WorkspaceDesk(self.writer), News(self.reader.db)
         self.pulse = Pulse(self._news)
         self.timeline, self.is_stopping = Timeline(self.reader), is_stopping
-        self._syncing, self._sync_after = threading.Lock(), 0.0
+        self.freshener = Freshener(self.writer)
         self._checking, self._failure, self._check_after = threading.Lock(), "", 0.0
 
     def check_store(self) -> None:
@@ -44,19 +44,6 @@ class Backend:
                 self._check_after = time.monotonic() + _FAILURE_STANDS_FOR
                 raise
 
-    def keep_up(self) -> None:
-        """With no daemon, nobody else notices that a job file has changed."""
-        space, began = self.writer, time.monotonic()
-        is_due = began > self._sync_after and space.has_catalog and not space.daemon()
-        if is_due and self._syncing.acquire(blocking=False):
-            try:
-                with contextlib.suppress(InvalidInput):  # the last good settings stand
-                    space.sync()
-            finally:
-                now = time.monotonic()
-                self._sync_after = now + min(max(1, 20 * (now - began)), 10)
-                self._syncing.release()
-
     def close(self) -> None:
         self._news.close()
         self.desk.close()
@@ -66,7 +53,7 @@ class Backend:
 def _backend(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
     backend.check_store()
-    backend.keep_up()
+    backend.freshener.refresh()
     return backend
 
 

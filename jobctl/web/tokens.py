@@ -1,6 +1,5 @@
 """The tokens that open the dashboard and the API."""
 
-import contextlib
 import os
 import re
 import secrets
@@ -8,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from jobctl.errors import InvalidInput, JobctlError
 from jobctl.store.places import Places
-from jobctl.system.files import write_atomically
+from jobctl.system.serving import kept_secret
 
 type Role = Literal["full", "read"]
 
@@ -38,10 +37,7 @@ def _generated(places: Places) -> tuple[str, str]:
     path = places.private / "web-token"
     if not places.prepare():
         raise JobctlError(f"{path} belongs to another account; set JOBCTL_WEB_TOKEN")
-    if not path.exists():
-        with contextlib.suppress(FileExistsError):
-            write_atomically(path, f"{secrets.token_hex(32)}\n".encode(), replace=False)
-    return path.read_text(errors="replace"), str(path)
+    return kept_secret(path), str(path)
 
 
 def load(places: Places) -> Tokens:

@@ -50,6 +50,7 @@ def test_a_rerun_of_a_pushed_type_goes_out_as_it_came_in(site):
     first = take(broker, queues=("mail",))
     broker.exchange(reports=[Report("w1", "job-00001", "it broke")])
     again = int(site.cli("rerun", first.held.run).stdout)
+    assert "no outside worker has fetched" in site.cli("why", first.held.job).stdout
     [(taken, args)] = broker.exchange(wants=[Want("w1", ("mail",))]).handouts
     assert (taken.held.run, taken.held.retries, taken.fields, args) == (again, 0, first.fields, [7])
 

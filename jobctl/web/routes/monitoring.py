@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from jobctl.api import metrics
-from jobctl.api.dashboard import problems
+from jobctl.api.daemon import problems
 from jobctl.api.workspace import Workspace
 from jobctl.errors import StoreError
 from jobctl.web import outputs
