@@ -34,7 +34,7 @@ class Channel:
         self._received = b""
         self._asked = 0
         self._torn = False
-        self._sending, self._asking = _thread.allocate_lock(), _thread.allocate_lock()
+        self._sending, self._asking = _thread.RLock(), _thread.allocate_lock()
 
     def send(self, *message: object) -> None:
         data, self.has_spoken = frame(message), True

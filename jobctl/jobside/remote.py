@@ -34,7 +34,10 @@ class RunnerDesk:
         current().ask("wait", mark, timeout)
 
     def set_waiting(self, job: str, is_waiting: bool) -> None:
-        current().ask("set_waiting", job, is_waiting)
+        if is_waiting:
+            current().ask("waiting", job)
+        else:  # the collector may close an abandoned wait in the middle of another request
+            current().send("awake", job)
 
     def close(self) -> None:
         """The line belongs to the process."""

@@ -102,6 +102,9 @@ class Requests:
                 self._sleepers.append((link, number))
             case ["ask", int(number), str(method), list(arguments)]:
                 self._answer(process, link, (number, method, arguments))
+            case ["awake", job] if job in process.awaited:
+                process.awaited.remove(job)
+                process.set_awaited(process.awaited)
             case _ if attempt is None:
                 pass
             case ["result", str(text)] if text.isascii():
@@ -169,16 +172,11 @@ class Requests:
                 if ids and ids[0] <= attempt.claim.id:
                     attempt.rejoined.add(ids[0])
                 return ids
-            case "set_waiting", [str(job), True]:
+            case "waiting", [str(job)]:
                 if job:
                     deadlocks.refuse(self._host, self._db, attempt, job)
                 process.set_awaited([*process.awaited, job])
                 self._host.wake(0)
-                return None
-            case "set_waiting", [str(job), False]:
-                if job in process.awaited:
-                    process.awaited.remove(job)
-                    process.set_awaited(process.awaited)
                 return None
             case "parent", []:
                 return parent_facts(self._db, attempt.claim.id)

@@ -10,7 +10,7 @@ from harness import wait_for
 from jobctl import JobFailed
 
 MODULE = """
-    import time
+    import signal, time
     from collections.abc import Iterator
     from jobctl import Context, job
 
@@ -78,6 +78,14 @@ MODULE = """
     @job
     def total(values: Iterator[str]):
         return sum(map(len, values))
+
+    @job
+    def abandons(ctx: Context):
+        streams = [ctx.client.stream(endless, delay=0.1)]
+        next(streams[0])
+        signal.signal(signal.SIGALRM, lambda *_: streams.clear())  # as the collector may, mid-call
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        ctx.client.run(sleeps, delay=600, timeout=0.1)
 
     @job
     def first(values: Iterator[int]):
@@ -174,6 +182,8 @@ def test_values_stream_out_live(either_site):
     assert list(run.stream(60)) == list(range(5000))
     assert run.result() == "done"
     assert next(client.stream("endless", timeout=30)) == "first"
+    with pytest.raises(JobFailed, match="TimeoutError: sleeps"):
+        client.run("abandons", timeout=30)
 
 
 def test_an_iterator_streams_in_with_flat_memory(either_site):
