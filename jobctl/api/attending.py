@@ -5,10 +5,11 @@ import subprocess
 from collections.abc import Iterator
 
 from jobctl.api.logs import RunReader
+from jobctl.api.stand_in import start_runner
 from jobctl.api.workspace import Workspace
 from jobctl.errors import JobctlError
 from jobctl.model.run import Event, Run
-from jobctl.store import events, history, programs
+from jobctl.store import events, history
 from jobctl.store.news import News
 
 _STARTS = 3
@@ -59,16 +60,7 @@ class Attendant:
         places, self._starts = self._space.places, self._starts + 1
         if self._lifeline:
             self._lifeline.close()
-        self._lifeline, theirs = socket.socketpair()
-        with theirs:
-            self._runner = subprocess.Popen(
-                programs.command("runner", places, str(self._run.id)),
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                env=programs.environment(places),
-                cwd="/",
-                start_new_session=True,
-            )
+        self._runner, self._lifeline = start_runner(places, str(self._run.id))
 
     def close(self) -> None:
         """The runner sees what it has begun to its end."""

@@ -7,6 +7,22 @@ import subprocess
 from jobctl.api.workspace import Workspace
 from jobctl.errors import JobctlError
 from jobctl.store import programs
+from jobctl.store.places import Places
+
+
+def start_runner(places: Places, *arguments: str) -> tuple[subprocess.Popen[bytes], socket.socket]:
+    """It claims runs until the socket is closed."""
+    lifeline, theirs = socket.socketpair()
+    with theirs:
+        runner = subprocess.Popen(
+            programs.command("runner", places, *arguments),
+            stdin=theirs.fileno(),
+            stdout=subprocess.DEVNULL,
+            env=programs.environment(places),
+            cwd="/",
+            start_new_session=True,
+        )
+    return runner, lifeline
 
 
 class StandIn:
@@ -28,20 +44,7 @@ class StandIn:
             with contextlib.suppress(OSError):
                 self._lifeline.recv(65536, socket.MSG_DONTWAIT)  # its word on its health
         elif is_needed:
-            self._start()
-
-    def _start(self) -> None:
-        places = self._space.places
-        self._lifeline, theirs = socket.socketpair()
-        with theirs:
-            self._runner = subprocess.Popen(
-                programs.command("runner", places),
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                env=programs.environment(places),
-                cwd="/",
-                start_new_session=True,
-            )
+            self._runner, self._lifeline = start_runner(self._space.places)
 
     def close(self) -> None:
         """The runner sees what it has begun to its end."""

@@ -60,7 +60,7 @@ class Invoker:
                 if value == {payload.STREAM: name}:
                     values[name] = receive(RunnerDesk(), run, name)
         for name in values.keys() & self._annotations if self._converts else ():
-            from jobctl.jobside.shapes import convert
+            from jobctl.jobside.converting import convert
 
             try:
                 values[name] = convert(values[name], self._annotations[name])

@@ -1,22 +1,18 @@
-"""A function's annotations: described as JSON for callers, and applied to its arguments."""
+"""Reads a function's annotations, and describes them as JSON for callers."""
 
 import collections.abc
 import dataclasses
 import enum
 import inspect
-import json
 import sys
 import types
 import typing
 from datetime import timedelta
-from itertools import islice
 from typing import Any
 
 from jobctl.jobside.context import Context
 
 _BY_NAME = ("str", "int", "float", "bool", "datetime", "date", "time", "Decimal", "UUID")
-_ITERATORS = (collections.abc.Iterator, collections.abc.Generator)
-_ASYNC_ITERATORS = (collections.abc.AsyncIterator, collections.abc.AsyncIterable)
 _ANY = {"type": "any"}
 
 
@@ -70,7 +66,7 @@ def describe_function(function: Any) -> Any:
     return _record(annotations, [name for name in required if name != context], is_open, ())
 
 
-def _unwrapped(annotation: Any) -> tuple[Any, Any, tuple[Any, ...]]:
+def unwrapped(annotation: Any) -> tuple[Any, Any, tuple[Any, ...]]:
     while hasattr(annotation, "__supertype__") or type(annotation).__name__ == "TypeAliasType":
         annotation = getattr(annotation, "__supertype__", None) or annotation.__value__
     origin = typing.get_origin(annotation) or annotation
@@ -79,14 +75,14 @@ def _unwrapped(annotation: Any) -> tuple[Any, Any, tuple[Any, ...]]:
     return annotation, origin, typing.get_args(annotation)
 
 
-def _is(origin: Any, kind: Any) -> bool:
+def is_a(origin: Any, kind: Any) -> bool:
     return isinstance(origin, type) and issubclass(origin, kind)
 
 
-def _is_collection(origin: Any) -> bool:
+def is_collection(origin: Any) -> bool:
     abstract = getattr(origin, "__module__", "") == "collections.abc" and origin is not Any
     return origin in (list, tuple, set, frozenset, collections.deque) or (
-        abstract and _is(origin, (collections.abc.Iterable, collections.abc.AsyncIterable))
+        abstract and is_a(origin, (collections.abc.Iterable, collections.abc.AsyncIterable))
     )
 
 
@@ -94,30 +90,38 @@ def describe(annotation: Any, above: tuple[Any, ...] = ()) -> Any:
     if annotation in above or len(above) > 20:
         return _ANY
     above = (*above, annotation)
-    annotation, origin, inner = _unwrapped(annotation)
+    annotation, origin, inner = unwrapped(annotation)
     name = getattr(origin, "__name__", "")
     if origin is None or origin is types.NoneType:
         return {"type": "None"}
     if origin is typing.Union:
         return {"type": "union", "of": [describe(one, above) for one in inner]}
-    if origin is typing.Literal or (_is(origin, enum.Enum) and not _is(origin, enum.Flag)):
+    if origin is typing.Literal or (is_a(origin, enum.Enum) and not is_a(origin, enum.Flag)):
         choices = [getattr(one, "value", one) for one in inner or origin]
         plain = all(isinstance(one, str | int | float | None) for one in choices)
         return {"type": "choice", "of": choices} if plain else _ANY
     if hasattr(origin, "model_fields"):
-        # Its own validators may accept more than its annotations say, so only names are checked.
-        fields = origin.model_fields.items()
-        required = [key for key, f in fields if f.is_required() and not f.validation_alias]
-        return _record({}, required, True, above) | {"name": name} if not _is_root(origin) else _ANY
+        return _ANY if _is_root(origin) else _describe_model(origin, above) | {"name": name}
+    if is_a(origin, tuple) and hasattr(origin, "_fields"):
+        fields = dict.fromkeys(origin._fields, Any) | hints(origin)
+        required = [key for key in fields if key not in origin._field_defaults]
+        return _record(fields, required, False, above) | {"type": "tuple", "name": name}
+    if is_a(origin, dict) and hasattr(origin, "__required_keys__"):
+        # With postponed annotations, the class takes a NotRequired key for a required one.
+        marked = hints(origin, include_extras=True).items()
+        required = [
+            k for k, v in marked if k in origin.__required_keys__ and "NotRequired" not in str(v)
+        ]
+        return _record(hints(origin), required, True, above) | {"name": name}
     if dataclasses.is_dataclass(origin):
         return _record(*parameters(origin), above) | {"name": name}
     if name in _BY_NAME and origin.__module__ in ("builtins", "datetime", "decimal", "uuid"):
         return {"type": name}
     if origin is timedelta or name.endswith("Path"):
         return {"type": "float" if origin is timedelta else "str"}
-    if _is(origin, collections.abc.Mapping):
+    if is_a(origin, collections.abc.Mapping):
         return {"type": "dict", "of": describe(inner[1], above) if len(inner) == 2 else _ANY}
-    if _is_collection(origin):
+    if is_collection(origin):
         uniform = inner and (origin is not tuple or inner[-1] is ...)
         return {"type": "list", "of": describe(inner[0], above) if uniform else _ANY}
     return _ANY
@@ -127,92 +131,34 @@ def _is_root(model: Any) -> bool:
     return bool(getattr(model, "__pydantic_root_model__", False))
 
 
-def _convert_union(value: Any, choices: tuple[Any, ...]) -> Any:
-    if type(value) in choices:
-        return value
-    failure: Exception = TypeError(f"{value!r:.80} fits none of {choices}")
-    for choice in choices:
-        if choice not in (types.NoneType, str, int, bool):
-            try:
-                return convert(value, choice)
-            except (TypeError, ValueError, AttributeError, ArithmeticError) as error:
-                failure = error
-    raise failure
+def _describe_model(model: Any, above: tuple[Any, ...]) -> Any:
+    """Validators may accept more than the annotations say, so what has any is left to them."""
+    hooks = model.__pydantic_decorators__
+    if any(each.info.mode != "after" for each in hooks.model_validators.values()):
+        return _record({}, [], True, above)
+    hooked = {key for each in hooks.field_validators.values() for key in each.info.fields}
+    fields = {key: f for key, f in model.model_fields.items() if not f.validation_alias}
+    plain = {
+        key: f.annotation
+        for key, f in fields.items()
+        if hooked.isdisjoint((key, "*"))
+        and not any(hasattr(each, "__get_pydantic_core_schema__") for each in f.metadata)
+        and _is_plain(f.annotation)
+    }
+    return _record(plain, [key for key, f in fields.items() if f.is_required()], True, above)
 
 
-async def _asynchronously(values: Any) -> Any:
-    import asyncio
-
-    while more := await asyncio.to_thread(lambda: [*islice(values, 1)]):
-        yield more[0]
-
-
-def convert(value: Any, annotation: Any) -> Any:
-    """JSON data, or an iterator of it, as the annotated type."""
-    annotation, origin, inner = _unwrapped(annotation)
-    if value is None or origin is Any or (type(value) is origin and not inner):
-        return value
-    if origin is typing.Union:
-        return _convert_union(value, inner)
-    if hasattr(origin, "model_validate"):
-        validate = origin.model_validate_json
-        options = {"by_name": True} if "by_name" in (validate.__kwdefaults__ or ()) else {}
-        return validate(json.dumps(value), **options)
-    if origin is typing.Literal:
-        for choice in inner:
-            if getattr(choice, "value", choice) == value:
-                return choice
-        raise ValueError(f"{value!r:.80} is none of {inner}")
-    if _is(origin, tuple) and hasattr(origin, "_fields"):
-        names = origin._fields[: len(value)]
-        items = value.items() if type(value) is dict else zip(names, value, strict=True)
-        return origin(**_convert_fields(items, _hints(origin)))
-    if _is(origin, dict) and hasattr(origin, "__required_keys__"):
-        return _convert_fields(value.items(), _hints(origin))
-    if isinstance(origin, type) and dataclasses.is_dataclass(origin):
-        return origin(**_convert_fields(value.items(), parameters(origin)[0]))
-    if _is(origin, collections.abc.Mapping):
-        key_type, item_type = inner if len(inner) == 2 else (Any, Any)
-        is_number = _is(_unwrapped(key_type)[1], int | float)  # JSON has made it text
-        return {
-            convert(json.loads(key) if is_number else key, key_type): convert(item, item_type)
-            for key, item in value.items()
-        }
-    if _is_collection(origin):
-        return _convert_collection(value, origin, inner)
-    if hasattr(origin, "fromisoformat"):
-        return origin.fromisoformat(value)
-    if origin is timedelta:
-        return timedelta(seconds=value)
-    name = getattr(origin, "__name__", "")
-    if name == "Decimal":
-        return origin(str(value))
-    if origin is float and isinstance(value, str):
-        raise TypeError(f"expected a number, got {value!r:.80}")
-    if origin is float or _is(origin, enum.Enum) or name == "UUID" or name.endswith("Path"):
-        return origin(value)
-    return value
+def _is_plain(annotation: Any) -> bool:
+    """Whether pydantic has only one way to write it in JSON."""
+    origin, inner = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin in (list, dict, typing.Union, types.UnionType):
+        return all(map(_is_plain, inner))
+    scalars = str, int, float, bool, types.NoneType
+    return origin is typing.Literal or annotation in scalars or hasattr(annotation, "model_fields")
 
 
-def _hints(kind: type) -> dict[str, Any]:
+def hints(kind: type, include_extras: bool = False) -> dict[str, Any]:
     try:
-        return typing.get_type_hints(kind)
+        return typing.get_type_hints(kind, include_extras=include_extras)
     except NameError:
         return {}
-
-
-def _convert_fields(items: Any, fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: convert(item, fields.get(key, Any)) for key, item in items}
-
-
-def _convert_collection(value: Any, origin: Any, inner: tuple[Any, ...]) -> Any:
-    if isinstance(value, str | dict):
-        raise TypeError(f"expected a list, got {value!r:.80}")
-    if origin is tuple and inner and inner[-1] is not ...:
-        return tuple(convert(*pair) for pair in zip(value, inner, strict=True))
-    items = (convert(item, inner[0] if inner else Any) for item in value)
-    if origin in _ASYNC_ITERATORS:
-        return _asynchronously(items)
-    if origin in _ITERATORS or (origin is collections.abc.Iterable and type(value) is not list):
-        return items
-    return list(items) if inspect.isabstract(origin) else origin(items)

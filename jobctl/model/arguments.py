@@ -18,6 +18,7 @@ _PLAIN: dict[str, tuple[type, ...]] = {
     "list": (list,),
     "dict": (dict,),
     "record": (dict,),
+    "tuple": (dict, list),
 }
 
 
@@ -76,7 +77,10 @@ def _check(shape: Shape, value: Any, path: str) -> None:
     if not _fits(shape, value, path):
         shown = f"{value!r:.80}"
         raise InvalidInput(f"argument {path!r}: expected {shape_name(shape)}, got {shown}")
-    if kind == "record":
+    if kind == "tuple" and type(value) is list:
+        names = [*shape["fields"], *map(str, range(len(shape["fields"]), len(value)))]
+        value = dict(zip(names, value, strict=False))
+    if kind in ("record", "tuple"):
         check_fields(shape, value, f"{path}.")
     elif kind in ("list", "dict") and shape["of"]["type"] != "any":
         for index, item in enumerate(value) if kind == "list" else value.items():

@@ -32,13 +32,10 @@ def add(db: Database, total: Total) -> None:
     )
 
 
-def read(db: Database, job: str | None = None) -> list[Total]:
-    """Since the ledger was made. Pruning does not lower them."""
-    rows = (
-        db.rows("SELECT * FROM totals WHERE job = ?", job)
-        if job
-        else db.rows("SELECT * FROM totals")
-    )
+def read(db: Database, *jobs: str) -> list[Total]:
+    """Of these jobs or all, since the ledger was made. Pruning does not lower them."""
+    sql = "SELECT * FROM totals"
+    rows = db.rows(f"{sql} WHERE job = ANY(?)", list(jobs)) if jobs else db.rows(sql)
     return [*map(Total._make, rows)]
 
 

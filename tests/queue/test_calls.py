@@ -160,6 +160,14 @@ def test_values_arrive_as_they_were_sent(site):
     values = [names["Pair"](day), {"on": day}, day, {names["Level"].LOW: 1}, user]
     arguments = dict(zip("abcde", values, strict=True))
     assert site.client().run("show", arguments, timeout=30) == repr(values)
+    for wrong, message in [
+        ({"a": ["soon"]}, "'a.on': expected date"),
+        ({"a": [day, 1]}, "unknown argument 'a.1'"),
+        ({"b": {}}, "missing argument 'b.on'"),
+        ({"e": {"user_id": "one", "fullName": "A"}}, "'e.user_id': expected int"),
+    ]:
+        with pytest.raises(InvalidInput, match=message):
+            site.client().trigger("show", arguments | wrong)
 
 
 def test_runs_queued_without_a_daemon_start_by_priority(either_site):
