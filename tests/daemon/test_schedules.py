@@ -53,7 +53,10 @@ def test_overlap_rules(site):
         ("running", None),
         ("skipped", "overlap"),
     ]
-    assert [r.state for r in site.runs("queue")] == ["running", "queued", "skipped"]
+    # After a slow start, slots that came together are skipped ahead of the one that waits.
+    wait_for(lambda: [r.state for r in site.runs("queue")][-2:] == ["queued", "skipped"])
+    first, second = (r for r in site.runs("queue") if r.state != "skipped")
+    assert (first.state, second.state) == ("running", "queued")
     assert site.runs("skip")[1].count >= 2
     assert (site.runs("replace")[0].state, site.runs("replace")[0].reason) == (
         "cancelled",
@@ -61,7 +64,7 @@ def test_overlap_rules(site):
     )
     assert len(site.runs("allow", "running")) >= 4
     site.release()
-    wait_for(lambda: site.runs("queue")[1].state == "succeeded")
+    wait_for(lambda: site.run(second.id).state == "succeeded")
 
 
 def test_no_slot_starts_after_pause_or_remove_returns(either_site):

@@ -47,6 +47,7 @@ def test_fifty_lines_arrive_paused_with_the_oracle_s_times_and_only_once(site):
     assert [row["paused"] for row in site.listed().values()] == [False] * 50
 
 
+@pytest.mark.skipif(not os.path.isdir(ME.pw_dir), reason="this account has no home directory")
 def test_an_imported_job_runs_as_under_cron(site):
     sendmail = Sendmail(site)
     table = "A = ' x '\n# Says hello\n0 3 * * * pwd; echo \"[$A] $PATH $OUT\" 5\\%; cat%one%two\n"
