@@ -52,12 +52,13 @@ def test_saving_pausing_and_removing(site, monkeypatch):
     assert site.listed()["weekly"]["error"] is None
 
 
-def test_in_process():
+@pytest.mark.parametrize("failure", [RuntimeError(), SystemExit(1)])
+def test_in_process(failure):
     calls = threading.Semaphore(0)
 
     def flaky():
         calls.release()
-        raise SystemExit(1)
+        raise failure
 
     cron = Cron("* * * * * *", flaky).start()
     try:

@@ -87,5 +87,5 @@ def test_after_an_outage_longer_than_a_lease_no_run_is_lost(new_site):
         wait_for(lambda: b.runs("tick", "succeeded")[-1].slot > now + 3)
         b.release()
         assert lasts.result(30) is None
-        assert [run.attempt for run in b.runs("lasts")] == [1]
+        assert [run.attempt for run in b.runs("parent") + b.runs("lasts")] == [1, 1]
         wait_for(lambda: a.cli("status", status=None).returncode == 0)

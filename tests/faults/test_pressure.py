@@ -135,7 +135,7 @@ def test_the_limits_under_a_cap_on_memory(site):
 
     site.start(preexec_fn=cap)
     said = site.cli("check", preexec_fn=cap, status=2).stderr
-    assert all(text in said for text in ("huge.toml", "vast.py", "limit of 8 MiB"))
+    assert "huge.toml, vast.py: the file is larger than the limit of 8 MiB" in said
     client, almost = site.client(), "é" * ((2 << 20) - 20)
     assert client.run("echo", {"value": almost}, timeout=60) == almost
     with pytest.raises(InvalidInput, match="limit of 4 MiB"):
