@@ -96,7 +96,7 @@ def handover(session):
     return summary([*map(operator.sub, session.rig.stamps("python"), triggered, strict=True)])
 
 
-def time_store_commands(session, runs, commands):
+def fill_history(session, runs):
     # Retention would otherwise prune the history that is being measured.
     session.jobctl_config.write_text(f"keep_size = {2**40}\n")
     app = session.load()
@@ -104,6 +104,10 @@ def time_store_commands(session, runs, commands):
     launch_and_settle(session)
     complete_runs(session, "noop", runs)
     session.settle(time.time() + 60)
+
+
+def time_store_commands(session, runs, commands):
+    fill_history(session, runs)
     result = {}
     for command in commands:
         name = command.split()[0]
@@ -186,7 +190,7 @@ def busy_pruning(session, runs=5_000_000):
     def printed(argv):
         return json.loads(session.rig.popen(*argv, stdout=subprocess.PIPE).communicate()[0])
 
-    time_store_commands(session, runs, [])
+    fill_history(session, runs)
     return lateness_during(session, prune_all)
 
 

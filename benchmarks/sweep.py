@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/sweep.py
 
 The large one has 1,000 Python modules, 300 queues and locks with 30,000 runs waiting on them, a
-16 MiB log and a run with 10,000 children.
+15 MB log and a run with 10,000 children.
 """
 
 import contextlib

@@ -19,6 +19,7 @@ from jobctl.catalog.locating import locate
 from jobctl.store import history
 
 JOBCTL = [sys.executable, "-m", "jobctl"]
+OWN_MOUNTS = ["unshare", "--mount"] + ["--map-root-user"] * (os.geteuid() != 0)
 
 
 def wait_for(condition, timeout=30, interval=0.02):

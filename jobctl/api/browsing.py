@@ -11,7 +11,7 @@ from jobctl.api.workspace import Workspace
 from jobctl.errors import InvalidInput
 from jobctl.model import values
 from jobctl.model.run import Run
-from jobctl.store import browsing, history, inquiries, listings, pauses
+from jobctl.store import browsing, history, inquiries, listings
 
 type Only = Literal["running", "failing", "paused", "broken"]
 
@@ -23,7 +23,7 @@ def _only(space: Workspace, only: Only) -> set[str]:
         case "failing":
             return {job for job, _ in browsing.failing_jobs(space.db)}
         case "paused":
-            return set(pauses.in_force(space.db, space.db.now()))
+            return jobs.paused(space)
         case "broken":
             return set(browsing.broken_jobs(space.db))
 

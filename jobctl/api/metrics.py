@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from jobctl.api import daemon, queues
+from jobctl.api import daemon, jobs, queues
 from jobctl.api.workspace import Workspace
-from jobctl.store import listings, pauses, totals
+from jobctl.store import listings, totals
 
 type Samples = dict[tuple[str, ...], float]
 """Values by the values of a metric's labels."""
@@ -56,7 +56,7 @@ def _of_jobs(space: Workspace) -> dict[Metric, Samples]:
 
 def measure(space: Workspace) -> dict[Metric, Samples]:
     every_queue, (job_count, broken) = queues.overview(space), listings.counts(space.db)
-    gates = pauses.in_force(space.db, space.db.now())
+    gates = jobs.paused(space)
     return _of_jobs(space) | {
         DEPTH: {(each["name"], kind): each[kind] for each in every_queue for kind in queues.KINDS},
         QUEUE_PAUSED: {(each["name"],): int(each["paused"]) for each in every_queue},

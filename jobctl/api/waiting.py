@@ -41,12 +41,11 @@ class Scene:
         daemons = (each for each in runners.registered(self._db) if each.kind == "daemon")
         return {each.node for each in daemons if self.now - each.seen_at < _SILENT_AFTER}
 
-    def job(self, job_id: str) -> Job | None:
-        if job := listings.find(self._db, job_id):
+    def _job(self, job_id: str) -> Job | None:
+        db = self._db
+        if job := listings.find(db, job_id):
             return job
-        is_pushed = not listings.of_job(self._db, job_id) and inquiries.is_pushed_type(
-            self._db, job_id
-        )
+        is_pushed = not listings.of_job(db, job_id) and inquiries.is_pushed_type(db, job_id)
         return undefined(job_id) if is_pushed else None
 
     def outage(self, job_id: str, node: str = "") -> Obstacle | None:
@@ -76,7 +75,7 @@ class Scene:
     def _obstacles(self, run: Brief, lane: Lane) -> Iterator[Obstacle]:
         if run.state == "held":
             yield Obstacle("approval", "it needs approval", ("approve", str(run.id)))
-        if not (job := self.job(run.job)):
+        if not (job := self._job(run.job)):
             yield Obstacle("undefined", "no file defines its job", ("check",))
             return
         if pause := self.paused.get(pauses.queue_gate(lane.queue)):

@@ -113,7 +113,7 @@ class _Inquiry:
                 return Answer("broken", f"Its file {each.source} is gone.", ("remove", self.job.id))
             text = f"Its file {each.source} does not load: {each.error}"
             return Answer("broken", text, ("edit", self.job.id))
-        if self._scene.job(self.job.id):
+        if inquiries.is_pushed_type(self._db, self.job.id):
             text = "No file defines it: producers push it, for outside workers."
             return Answer("not_scheduled", text, ("history", self.job.id))
         return Answer("removed", "The job has been removed.", ("history", self.job.id))

@@ -128,9 +128,8 @@ def _from_finding(
     code = str(hash((stamp(path), *loaded.depends.values())))
     if loaded.error:
         # What it lacks may be about to arrive beside it.
-        for other in filter(
-            None, (None if loaded.too_slow else os.path.dirname(path), how.env_file)
-        ):
+        folder = None if loaded.too_slow else os.path.dirname(path)
+        for other in filter(None, (folder, how.env_file)):
             loaded.depends[other] = stamp(other)
         return loaded
     jobs: dict[str, Definition] = {}

@@ -54,7 +54,9 @@ def validate(declaration: type, keys: Mapping[str, Any]) -> dict[str, Any]:
     except ValidationError as failure:
         known = list(get_type_hints(declaration))
         problems = {str(e["loc"][0]): _explain(dict(e), keys, known) for e in failure.errors()[:5]}
-        raise InvalidInput("; ".join(problems.values()).replace("?;", "?")) from None
+        *earlier, last = problems.values()
+        ended = [each if each.endswith("?") else f"{each};" for each in earlier]
+        raise InvalidInput(" ".join([*ended, last])) from None
 
 
 def _explain(error: dict[str, Any], keys: Mapping[str, Any], known: list[str]) -> str:

@@ -1,12 +1,11 @@
 """Reads TOML that a person wrote."""
 
 import re
-import unicodedata
 from typing import Any
 
 from jobctl.errors import InvalidInput
 
-_UNQUOTED = re.compile(r"""[ \t]*(\w+) *= *(?!(?:true|false|-?[\d.]+) *(?:#|$))[^\s"'[{]""", re.M)
+_UNQUOTED = r"""[ \t]*(\w+) *= *(?!(?:true|false|-?[\d.]+) *(?:#|$))[^\s"'[{]"""
 
 
 def parse(text: str) -> dict[str, Any]:
@@ -22,10 +21,12 @@ def parse(text: str) -> dict[str, Any]:
 
 
 def _hint(text: str, position: int) -> str:
+    import unicodedata
+
     # Text from a web page or a word processor has curly quotes and no-break spaces.
     if not (found := text[position : position + 1]).isascii():
         return f": a {unicodedata.name(found, 'control character').lower()}"
-    if unquoted := _UNQUOTED.match(text, text.rfind("\n", 0, position) + 1):
+    if unquoted := re.compile(_UNQUOTED, re.M).match(text, text.rfind("\n", 0, position) + 1):
         return f'; put text in quotes, as in {unquoted[1]} = "..."'
     return ""
 

@@ -14,7 +14,6 @@ from jobctl.cli.options import Json, option
 from jobctl.errors import InvalidInput
 from jobctl.model.values import naming, parse_duration, parse_instant, parse_period, to_datetime
 from jobctl.store.places import Places
-from jobctl.system.serving import tls_context
 
 if TYPE_CHECKING:
     from jobctl.faktory import FaktoryClient
@@ -79,6 +78,7 @@ def serve(
     from jobctl.api.brokering import Broker
     from jobctl.faktory import server
     from jobctl.faktory.address import parse_listen
+    from jobctl.system.serving import tls_context
 
     tls, silence = tls_context(tls_cert, tls_key), _period("worker-timeout", worker_timeout)
     settings = server.Settings(parse_listen(listen), tls, allow_flush)

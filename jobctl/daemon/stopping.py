@@ -19,7 +19,7 @@ class Stop:
         self._places, self._runner = places, runner
         self._end_jobs_at = time.monotonic() + wait
         self._told: set[int] = set()
-        self._clean_ups = 1
+        self._may_clean_up = True
         runner.retire()
 
     def hurry(self) -> None:
@@ -36,8 +36,8 @@ class Stop:
                     os.kill(pid, signal.SIGTERM)
                     os.kill(pid, signal.SIGCONT)
             self._told |= runners
-        if not (runners or self._runner.pid) and self._clean_ups and self._has_remains():
-            self._clean_ups -= 1
+        if not (runners or self._runner.pid) and self._may_clean_up and self._has_remains():
+            self._may_clean_up = False
             self._runner.start()  # it ends what a killed runner has left, and claims nothing
             self._runner.retire()
         gives_up = bool(self._runner.problem) and overdue > _WITHOUT_A_STORE

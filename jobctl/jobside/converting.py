@@ -11,7 +11,15 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any
 
-from jobctl.jobside.shapes import hints, is_a, is_collection, parameters, unwrapped
+from jobctl.jobside.shapes import (
+    hints,
+    is_a,
+    is_collection,
+    is_named_tuple,
+    is_typed_dict,
+    parameters,
+    unwrapped,
+)
 
 _ITERATORS = (collections.abc.Iterator, collections.abc.Generator)
 _ASYNC_ITERATORS = (collections.abc.AsyncIterator, collections.abc.AsyncIterable)
@@ -53,11 +61,11 @@ def convert(value: Any, annotation: Any) -> Any:
             if getattr(choice, "value", choice) == value:
                 return choice
         raise ValueError(f"{value!r:.80} is none of {inner}")
-    if is_a(origin, tuple) and hasattr(origin, "_fields"):
+    if is_named_tuple(origin):
         names = origin._fields[: len(value)]
         items = value.items() if type(value) is dict else zip(names, value, strict=True)
         return origin(**_convert_fields(items, hints(origin)))
-    if is_a(origin, dict) and hasattr(origin, "__required_keys__"):
+    if is_typed_dict(origin):
         return _convert_fields(value.items(), hints(origin))
     if isinstance(origin, type) and dataclasses.is_dataclass(origin):
         return origin(**_convert_fields(value.items(), parameters(origin)[0]))

@@ -79,6 +79,14 @@ def is_a(origin: Any, kind: Any) -> bool:
     return isinstance(origin, type) and issubclass(origin, kind)
 
 
+def is_named_tuple(origin: Any) -> bool:
+    return is_a(origin, tuple) and hasattr(origin, "_fields")
+
+
+def is_typed_dict(origin: Any) -> bool:
+    return is_a(origin, dict) and hasattr(origin, "__required_keys__")
+
+
 def is_collection(origin: Any) -> bool:
     abstract = getattr(origin, "__module__", "") == "collections.abc" and origin is not Any
     return origin in (list, tuple, set, frozenset, collections.deque) or (
@@ -102,11 +110,11 @@ def describe(annotation: Any, above: tuple[Any, ...] = ()) -> Any:
         return {"type": "choice", "of": choices} if plain else _ANY
     if hasattr(origin, "model_fields"):
         return _ANY if _is_root(origin) else _describe_model(origin, above) | {"name": name}
-    if is_a(origin, tuple) and hasattr(origin, "_fields"):
+    if is_named_tuple(origin):
         fields = dict.fromkeys(origin._fields, Any) | hints(origin)
         required = [key for key in fields if key not in origin._field_defaults]
         return _record(fields, required, False, above) | {"type": "tuple", "name": name}
-    if is_a(origin, dict) and hasattr(origin, "__required_keys__"):
+    if is_typed_dict(origin):
         # With postponed annotations, the class takes a NotRequired key for a required one.
         marked = hints(origin, include_extras=True).items()
         required = [

@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import pytest
+from harness import OWN_MOUNTS
 
 from jobctl.api import jobs
 
@@ -177,8 +178,7 @@ def test_the_mode_of_a_read_only_volume_does_not_count(site):
     def volume(mode):
         steps = f"""mount -t tmpfs -o mode=777 tmpfs "$0" && echo 'command = "true"' > "$0/a.toml"
             chmod 644 "$0/a.toml" && mount -o remount,{mode} "$0" && exec "$@" """
-        namespace = ["unshare", "--mount"] + ["--map-root-user"] * (os.geteuid() != 0)
-        return [*namespace, "sh", "-c", steps, site.jobs_dir]
+        return [*OWN_MOUNTS, "sh", "-c", steps, site.jobs_dir]
 
     if subprocess.run([*volume("ro"), "true"], capture_output=True).returncode:
         pytest.skip("cannot mount a tmpfs in a namespace")

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import until_released, wait_for
+from harness import OWN_MOUNTS, until_released, wait_for
 
 from jobctl.store import schema
 
@@ -31,15 +31,14 @@ def cut_in_half(path):
 
 def test_a_disk_that_fills_and_is_freed(site):
     site.state_dir.mkdir()
-    namespace = ["unshare", "--mount"] + ["--map-root-user"] * (os.geteuid() != 0)
     mount = ["sh", "-c", f'mount -t tmpfs -o size=4m tmpfs {site.state_dir} && exec "$@"', "sh"]
-    if subprocess.run([*namespace, *mount, "true"], capture_output=True).returncode:
+    if subprocess.run([*OWN_MOUNTS, *mount, "true"], capture_output=True).returncode:
         pytest.skip("cannot mount a tmpfs in a namespace")
     site.job(
         "long", command=f'touch "$OUT/up"; {until_released()}; echo bye; touch "$OUT/ended"; exit 3'
     )
     site.job("tick", every=0.2, command='echo $JOBCTL_RUN >> "$OUT/ticks"')
-    daemon = site.start(prefix=[*namespace, *mount])
+    daemon = site.start(prefix=[*OWN_MOUNTS, *mount])
     inside = ["nsenter", f"--target={daemon.pid}", "--mount"]
     inside += ["--user", "--preserve-credentials"] * (os.geteuid() != 0)
 
